@@ -1,0 +1,1 @@
+"""The amn-ner command."""

@@ -1,0 +1,110 @@
+"""The settings of a model."""
+
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+
+from .pieces_amn import SENTENCE_ENDS
+from .records_amn import UserError
+
+FORMAT_VERSION = 1
+CHOICES = {
+    "retriever": ("lexical", "pos", "random", "none"),
+    "attention": ("joint", "paper"),
+    "memory_states": ("cached", "live"),
+}
+
+
+def check_format_version(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{what} has format version {version}, and this release of amn-ner reads up to {FORMAT_VERSION}; "
+            "upgrade amn-ner"
+        )
+
+
+class AMNConfig(PreTrainedConfig):
+    """Configuration of an associated memory network.
+
+    Args:
+        encoder_config: The configuration of the BERT-like encoder.
+        retriever: How memory sentences are chosen. `none` leaves the encoder and the CRF.
+        attention: `joint` is one softmax over all retrieved characters; `paper` is one for each sentence.
+        memory_states: Whether training takes the memory's states from a cache or encodes them at each step.
+        num_memory: Memory sentences for each piece.
+        key_size: Width of the keys that joint attention stores.
+        type_size: Width of a type's vector in the label embedding.
+        self_attention: Whether the self-attention layer is there.
+        self_attention_size: Its inner width; None keeps the width of its input.
+        self_attention_heads: Its number of heads.
+        head_dropout: Dropout on the encoder's output.
+        memory_dropout: The share of retrieved sentences that training hides.
+        plain_loss_weight: The share of the loss given to a head that sees no memory. That head answers when the
+            memory is empty. At 0 there is none.
+        max_length: Characters in a piece, without the two special tokens.
+        overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
+        sentence_ends: The characters after which a text may be cut.
+        temperature: Divides the CRF's scores when they are turned into probabilities.
+        pos_tagger: The package that tags parts of speech for the `pos` retriever.
+    """
+
+    model_type = "amn"
+    sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["states", "memory_attention"]
+
+    encoder_config: Any = None
+    format_version: int = FORMAT_VERSION
+    retriever: str = "lexical"
+    attention: str = "joint"
+    memory_states: str = "cached"
+    num_memory: int = 8
+    key_size: int = 128
+    type_size: int = 300
+    self_attention: bool = True
+    self_attention_size: int | None = 256
+    self_attention_heads: int = 4
+    head_dropout: float = 0.1
+    memory_dropout: float = 0.15
+    plain_loss_weight: float = 0.3
+    max_length: int = 128
+    overlap: int = 32
+    sentence_ends: str = SENTENCE_ENDS
+    temperature: float = 1.0
+    pos_tagger: str = "rjieba"
+    pad_token_id: int = 0
+    cls_token_id: int = 101
+    sep_token_id: int = 102
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_format_version(self.format_version, "the checkpoint")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise UserError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
+        if not isinstance(self.encoder_config, PreTrainedConfig):
+            self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
+        super().__post_init__(**kwargs)
+        self.auto_map = {
+            "AutoConfig": "configuration_amn.AMNConfig",
+            "AutoModel": "modeling_amn.AMNModel",
+            "AutoModelForTokenClassification": "modeling_amn.AMNForTokenClassification",
+        }
+        self.custom_pipelines = {
+            task: {"impl": "pipeline_amn.AMNPipeline", "pt": ["AutoModelForTokenClassification"]}
+            for task in ("token-classification", "ner")
+        }
+
+    @property
+    def types(self) -> list[str]:
+        """The entity types, in the order of their tags."""
+        return [self.id2label[tag].removeprefix("B-") for tag in range(1, self.num_labels, 3)]
+
+    @property
+    def has_memory(self) -> bool:
+        return self.retriever != "none"
+
+    @property
+    def stored_key_size(self) -> int:
+        return self.key_size if self.has_memory and self.attention == "joint" else 0
+
+
+AMNConfig.register_for_auto_class()

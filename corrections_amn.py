@@ -1,0 +1,212 @@
+"""What a user has taught a model since its training: labelled texts, the lessons in them, and hard rules."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .configuration_amn import FORMAT_VERSION, check_format_version
+from .records_amn import Record, Span, UserError, without_overlaps
+from .trie_amn import Trie, code_points
+
+CORRECTIONS_FILE = "corrections.json"
+MISS_BONUS = 2.5
+FALSE_PENALTY = 1.0
+# A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
+_MIN_EMBEDDED_LENGTH = 6
+
+
+class Taught(NamedTuple):
+    """A labelled text, and what the model found in it unaided."""
+
+    record: Record
+    predicted: tuple[Span, ...]
+
+
+class Source(NamedTuple):
+    """A span of a correction's own text. The label is O where the model was wrong to find an entity."""
+
+    text: str
+    span: Span
+
+
+class Lesson(NamedTuple):
+    bonus: float
+    sources: list[Source]
+
+
+def check_correction(record: Record, types: Sequence[str]) -> None:
+    where = record.where or repr(record.text[:30])
+    if not record.labelled:
+        raise UserError(f'{where}: a correction needs "entities"; give an empty list to teach that there are none')
+    if not record.text.strip():
+        raise UserError(f"{where}: a correction needs a text")
+    for span in record.spans:
+        if span.label not in types:
+            raise UserError(
+                f"{where}: the model has no type {span.label!r}, only {', '.join(types)}; a new type needs training"
+            )
+    for left, right in pairwise(record.spans):
+        if left.overlaps(right):
+            raise UserError(
+                f"{where}: the spans {left.start}-{left.end} and {right.start}-{right.end} overlap, "
+                "and the model gives no nested entities; keep one"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """A set of corrections. A change makes a new set, so tagging needs no lock and sets can be kept apart."""
+
+    taught: Mapping[str, Taught] = field(default_factory=dict)
+    rules: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Corrections":
+        try:
+            stored = json.loads(Path(path).read_bytes())
+            check_format_version(stored["format_version"], str(path))
+            taught = [
+                Taught(Record.from_dict(item), tuple(Span(*span) for span in item["predicted"]))
+                for item in stored["taught"]
+            ]
+            return cls({item.record.text: item for item in taught}, dict(stored["rules"]))
+        except UserError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is damaged ({error}); restore it, or delete it to drop the corrections") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "taught": [{**item.record.to_dict(), "predicted": item.predicted} for item in self.taught.values()],
+            "rules": self.rules,
+        }
+        Path(path).write_text(json.dumps(stored, ensure_ascii=False), encoding="utf-8")
+
+    def as_records(self) -> list[dict[str, Any]]:
+        return [item.record.to_dict() for item in self.taught.values()] + [
+            {**Record(name, (Span(0, len(name), label),)).to_dict(), "always": True}
+            for name, label in self.rules.items()
+        ]
+
+    def adding(self, taught: Iterable[Taught], rules: Mapping[str, str]) -> "Corrections":
+        return Corrections({**self.taught, **{item.record.text: item for item in taught}}, {**self.rules, **rules})
+
+    def named_by(self, record: Record) -> tuple[set[str], set[str]]:
+        """The taught text that a record names or, failing that, the rules made from its text or its entities."""
+        if record.text in self.taught:
+            return {record.text}, set()
+        names = {
+            name for span in record.spans if self.rules.get(name := record.text[span.start : span.end]) == span.label
+        }
+        return set(), names | ({record.text} & self.rules.keys())
+
+    def holding(self, text: str) -> tuple[set[str], set[str]]:
+        """The taught texts and the rules in which a text occurs."""
+        return {other for other in self.taught if text in other}, {name for name in self.rules if text in name}
+
+    def without(self, texts: set[str], names: set[str]) -> "Corrections":
+        return Corrections(
+            {text: item for text, item in self.taught.items() if text not in texts},
+            {name: label for name, label in self.rules.items() if name not in names},
+        )
+
+    def dictated(self, text: str) -> tuple[dict[Span, Source], set[int]]:
+        """The entities that taught texts and rules fix in a text, and every position that they settle.
+
+        A taught text comes before a rule, and the longer before the shorter.
+        """
+        entities: dict[Span, Source] = {}
+        settled: set[int] = set()
+        for start, end, _ in without_overlaps(self._taught_in(text)):
+            taught = self.taught[text[start:end]].record
+            entities.update({span.shifted(start): Source(taught.text, span) for span in taught.spans})
+            settled.update(range(start, end))
+        ruled = (Span(start, start + len(name), self.rules[name]) for start, name in self._rule_finder(text))
+        for span in without_overlaps(span for span in ruled if settled.isdisjoint(range(span.start, span.end))):
+            entities[span] = Source(text[span.start : span.end], span.shifted(-span.start))
+            settled.update(range(span.start, span.end))
+        return entities, settled
+
+    def lessons_in(self, text: str) -> dict[Span, Lesson]:
+        return {
+            Span(start, start + len(string), label): lesson
+            for start, string in self._lesson_finder(text)
+            for label, lesson in self._lessons[string].items()
+        }
+
+    def _taught_in(self, text: str) -> Iterator[Span]:
+        def is_break(position: int) -> bool:
+            return position in (0, len(text)) or not text[position - 1 : position + 1].isalnum()
+
+        for start, opening in self._opening_finder(text):
+            for taught in self._by_opening[opening]:
+                end = start + len(taught)
+                if text.startswith(taught, start) and (
+                    len(taught) >= _MIN_EMBEDDED_LENGTH or (is_break(start) and is_break(end))
+                ):
+                    yield Span(start, end, "")
+
+    @cached_property
+    def _lessons(self) -> dict[str, dict[str, Lesson]]:
+        """A bonus for each string and type that the model missed, and a penalty for each that it wrongly found.
+
+        They add up, and each is weighed by the share of the string's occurrences in taught texts that agree with it.
+        """
+        labelled: Counter[tuple[str, str]] = Counter()
+        missed: dict[tuple[str, str], list[Source]] = defaultdict(list)
+        false: dict[tuple[str, str], list[Source]] = defaultdict(list)
+        for text, (record, predicted) in self.taught.items():
+            labelled.update((text[start:end], label) for start, end, label in record.spans)
+            for span in sorted(set(record.spans) - set(predicted)):
+                missed[text[span.start : span.end], span.label].append(Source(text, span))
+            for span in sorted(set(predicted) - set(record.spans)):
+                false[text[span.start : span.end], span.label].append(Source(text, span._replace(label="O")))
+        pairs = sorted(missed.keys() | false.keys())
+        find = _Finder(string for string, _ in pairs)
+        occurrences = Counter(string for text in self.taught for _, string in find(text))
+        lessons: dict[str, dict[str, Lesson]] = defaultdict(dict)
+        for pair in pairs:
+            share = labelled[pair] / occurrences[pair[0]]
+            bonus = MISS_BONUS * len(missed[pair]) * share - FALSE_PENALTY * len(false[pair]) * (1 - share)
+            lessons[pair[0]][pair[1]] = Lesson(bonus, missed[pair] if bonus > 0 else false[pair])
+        return lessons
+
+    @cached_property
+    def _by_opening(self) -> dict[str, list[str]]:
+        texts = defaultdict(list)
+        for text in self.taught:
+            texts[text[:16]].append(text)
+        return texts
+
+    @cached_property
+    def _opening_finder(self) -> "_Finder":
+        return _Finder(self._by_opening)
+
+    @cached_property
+    def _lesson_finder(self) -> "_Finder":
+        return _Finder(self._lessons)
+
+    @cached_property
+    def _rule_finder(self) -> "_Finder":
+        return _Finder(self.rules)
+
+
+class _Finder:
+    """Gives the start and the string of every occurrence of some strings in a text."""
+
+    def __init__(self, strings: Iterable[str]) -> None:
+        self._strings = list(strings)
+        self._trie = Trie.of_strings(self._strings)
+
+    def __call__(self, text: str) -> list[tuple[int, str]]:
+        if not self._strings:
+            return []
+        starts, _, words = self._trie.find(code_points(text))
+        return [(start, self._strings[word]) for start, word in zip(starts.tolist(), words.tolist(), strict=True)]

@@ -1,0 +1,1 @@
+"""Readers, checks, and the steps from records to training columns."""

@@ -1,0 +1,149 @@
+"""Viterbi and span probabilities over whole spans, for a batch of pieces.
+
+A path is a row of segments, each one O or one whole entity. So no illegal tag sequence exists, and a bonus can
+apply to exactly one span.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .tags_amn import BEGIN, INSIDE, SINGLE
+
+Segment = tuple[int, int, int]  # start, exclusive end, type index
+_NEVER = -1e9
+
+
+class Transitions(NamedTuple):
+    start: np.ndarray  # (tags,)
+    between: np.ndarray  # (from, to)
+    end: np.ndarray  # (tags,)
+
+
+class Lattice:
+    """All readings of a batch.
+
+    Args:
+        emissions: One (length, tags) array for each piece; no length is 0.
+        bonuses: For each piece, scores added to every path that holds exactly that segment.
+        temperature: Divides every score.
+    """
+
+    def __init__(
+        self,
+        emissions: Sequence[np.ndarray],
+        transitions: Transitions,
+        bonuses: Sequence[Mapping[Segment, float]] = (),
+        temperature: float = 1.0,
+    ) -> None:
+        self.lengths = np.array([len(scores) for scores in emissions])
+        self.start, self.between, self.end = (scores.astype(float) / temperature for scores in transitions)
+        self.emissions = np.zeros((len(emissions), self.lengths.max(), len(self.start)))
+        for row, scores in enumerate(emissions):
+            self.emissions[row, : len(scores)] = scores
+        self.emissions /= temperature
+
+        self.bonuses: dict[tuple[int, Segment], float] = {}
+        self.from_start: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
+        self.to_last: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
+        for row, row_bonuses in enumerate(bonuses):
+            for (start, end, kind), bonus in row_bonuses.items():
+                if end - start == 1:
+                    self.emissions[row, start, 3 * kind + 3] += bonus / temperature
+                else:
+                    self.bonuses[row, (start, end, kind)] = bonus / temperature
+                    self.from_start[start].append((row, end - 1, kind, bonus / temperature))
+                    self.to_last[end - 1].append((row, start, kind, bonus / temperature))
+
+        # An entity of several characters scores head[first] + tail[last].
+        stay = self.between[INSIDE, INSIDE].diagonal()
+        self.tail = np.cumsum(self.emissions[..., INSIDE] + stay, axis=1)
+        self.head = self.emissions[..., BEGIN] + self.between[BEGIN, INSIDE].diagonal() - stay - self.tail
+
+    def best(self) -> list[list[Segment]]:
+        """The entities on each piece's best path."""
+        opening, after = self._backward(best=True)
+        paths = []
+        for row, length in enumerate(self.lengths):
+            path, position, entering = [], 0, self.start
+            while position < length:
+                tag, end = int((entering + opening[row, position]).argmax()), position + 1
+                kind = (tag - 1) // 3
+                if tag % 3 == 1:
+                    end += 1 + int(self._endings(position, after)[row, :, kind].argmax())
+                    tag += 1
+                if tag:
+                    path.append((position, end, kind))
+                position, entering = end, self.between[tag]
+            paths.append(path)
+        return paths
+
+    def probabilities(self, segments: Sequence[Sequence[Segment]]) -> list[list[float]]:
+        """For each piece's segments, the probability that the labelling holds exactly that entity."""
+        opening, after = self._backward(best=False)
+        before = self._forward()
+        totals = _logsumexp(self.start + opening[:, 0])
+
+        def probability(row: int, start: int, end: int, kind: int) -> float:
+            if end - start == 1:
+                first = last = 3 * kind + 3
+                body = self.emissions[row, start, first]
+            else:
+                first, last = 3 * kind + 1, 3 * kind + 2
+                body = self.head[row, start, kind] + self.tail[row, end - 1, kind]
+                body += self.bonuses.get((row, (start, end, kind)), 0.0)
+            return min(1.0, float(np.exp(before[row, start, first] + body + after[row, end - 1, last] - totals[row])))
+
+        return [[probability(row, *segment) for segment in wanted] for row, wanted in enumerate(segments)]
+
+    def _endings(self, position: int, after: np.ndarray) -> np.ndarray:
+        """(batch, later positions, types): the rest of a path whose entity runs from `position` to there."""
+        scores = self.tail[:, position + 1 :] + after[:, position + 1 :, INSIDE]
+        for row, last, kind, bonus in self.from_start.get(position, ()):
+            scores[row, last - position - 1, kind] += bonus
+        return scores
+
+    def _backward(self, best: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The score to the end from a segment that opens with each tag, and from after one that closes with it."""
+        opening, after = np.full((2, *self.emissions.shape), _NEVER)
+        width = self.emissions.shape[1]
+        for position in reversed(range(width)):
+            if position + 1 < width:
+                following = opening[:, position + 1]
+                after[:, position] = (
+                    (following[:, None] + self.between).max(2) if best else _log_product(following, self.between.T)
+                )
+                endings = self._endings(position, after)
+                opening[:, position, BEGIN] = self.head[:, position] + (endings.max(1) if best else _logsumexp(endings))
+            after[self.lengths == position + 1, position] = self.end
+            opening[:, position, ::3] = self.emissions[:, position, ::3] + after[:, position, ::3]  # O and every S
+        return opening, after
+
+    def _forward(self) -> np.ndarray:
+        """The summed score of all that can precede a segment that opens with each tag."""
+        before = np.empty_like(self.emissions)
+        before[:, 0] = self.start
+        for position in range(self.emissions.shape[1] - 1):
+            closed = np.full_like(before[:, 0], _NEVER)
+            closed[:, 0] = before[:, position, 0] + self.emissions[:, position, 0]
+            closed[:, SINGLE] = before[:, position, SINGLE] + self.emissions[:, position, SINGLE]
+            if position:
+                beginnings = before[:, :position, BEGIN] + self.head[:, :position]
+                for row, start, kind, bonus in self.to_last.get(position, ()):
+                    beginnings[row, start, kind] += bonus
+                closed[:, INSIDE] = _logsumexp(beginnings) + self.tail[:, position]
+            before[:, position + 1] = _log_product(closed, self.between)
+        return before
+
+
+def _logsumexp(scores: np.ndarray) -> np.ndarray:
+    peak = scores.max(1)
+    return peak + np.log(np.exp(scores - peak[:, None]).sum(1))
+
+
+def _log_product(scores: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    peak = scores.max(1, keepdims=True)
+    # einsum, since a BLAS call would wake numpy's thread pool to compete with torch's.
+    return peak + np.log(np.einsum("bi,ij->bj", np.exp(scores - peak), np.exp(matrix)))

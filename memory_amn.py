@@ -1,0 +1,155 @@
+"""The labelled pieces that a model keeps."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from .lexical_amn import MentionIndex, NgramIndex
+from .trie_amn import code_points, ranges
+
+
+class Row(NamedTuple):
+    """A piece on its way into the memory."""
+
+    text: str
+    token_ids: Sequence[int]
+    tags: Sequence[int]
+    record: int
+    start: int
+
+
+@dataclass(eq=False)
+class Memory:
+    """Pieces laid end to end, each called a row. A change of rows makes a new memory, so readers need no lock.
+
+    Attributes:
+        chars: (characters,) code points.
+        token_ids: (characters,).
+        tags: (characters,).
+        keys: (characters, key size) int8 directions; zeros until they are encoded.
+        offsets: (rows + 1,) where each row starts in those four.
+        records: (rows,) the number of the record that a row was cut from, ascending.
+        starts: (rows,) where the row starts in that record's text.
+    """
+
+    chars: np.ndarray
+    token_ids: np.ndarray
+    tags: np.ndarray
+    keys: np.ndarray
+    offsets: np.ndarray
+    records: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row], key_size: int) -> "Memory":
+        chars = code_points("".join(row.text for row in rows)).copy()
+        return cls(
+            chars=chars,
+            token_ids=np.fromiter(chain.from_iterable(row.token_ids for row in rows), np.int32),
+            tags=np.fromiter(chain.from_iterable(row.tags for row in rows), np.int16).clip(min=0),
+            keys=np.zeros((len(chars), key_size), np.int8),
+            offsets=np.cumsum([0, *(len(row.text) for row in rows)], dtype=np.int64),
+            records=np.array([row.record for row in rows], np.int32),
+            starts=np.array([row.start for row in rows], np.int32),
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def mentions(self) -> MentionIndex:
+        return MentionIndex(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def ngrams(self) -> NgramIndex:
+        return NgramIndex(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def _rows_by_tokens(self) -> dict[bytes, list[int]]:
+        rows: dict[bytes, list[int]] = {}
+        for row, (start, end) in enumerate(pairwise(self.offsets)):
+            rows.setdefault(self.token_ids[start:end].tobytes(), []).append(row)
+        return rows
+
+    def extent(self, row: int) -> slice:
+        return slice(self.offsets[row], self.offsets[row + 1])
+
+    def text(self, row: int) -> str:
+        return self.chars[self.extent(row)].tobytes().decode("utf-32-le")
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """(*rows.shape, longest row): where those rows' characters lie, with -1 for padding and for row -1."""
+        lengths = np.where(rows >= 0, self.offsets[rows + 1] - self.offsets[rows], 0)[..., None]
+        steps = np.arange(lengths.max(initial=1))
+        return np.where(steps < lengths, self.offsets[rows][..., None] + steps, -1)
+
+    def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
+        """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
+        first = last = 0
+        if row >= 0:
+            first, last = self.records.searchsorted([self.records[row], self.records[row] + 1])
+        same_text = self._rows_by_tokens.get(token_ids.astype(np.int32).tobytes(), [])
+        return np.array([(first, last), *((other, other + 1) for other in same_text if not first <= other < last)])
+
+    def rows_holding(self, text: str) -> list[int]:
+        """The rows that hold any part of an occurrence of `text`. Whitespace is ignored, as cutting drops some."""
+        wanted = re.compile(re.escape("".join(text.split())))
+        return [
+            row
+            for record_text, extents in self._record_texts
+            if wanted.pattern
+            for match in wanted.finditer(record_text)
+            for row, start, end in extents
+            if start < match.end() and match.start() < end
+        ]
+
+    @cached_property
+    def _record_texts(self) -> list[tuple[str, list[tuple[int, int, int]]]]:
+        """Each record's text without whitespace, and the extent of each of its rows there."""
+        records = []
+        for _, rows in groupby(range(len(self)), self.records.__getitem__):
+            parts, extents, length, covered = [], [], 0, 0
+            for row in rows:
+                text, start = self.text(row), int(self.starts[row])
+                parts.append("".join(text[max(covered - start, 0) :].split()))
+                length, covered = length + len(parts[-1]), start + len(text)
+                extents.append((row, length - len("".join(text.split())), length))
+            records.append(("".join(parts), extents))
+        return records
+
+    def without(self, rows: Iterable[int]) -> "Memory":
+        kept = np.setdiff1d(np.arange(len(self)), np.fromiter(rows, np.int64))
+        characters = ranges(self.offsets[kept], self.lengths[kept])
+        return Memory(
+            *(array[characters] for array in (self.chars, self.token_ids, self.tags, self.keys)),
+            offsets=np.concatenate([[0], np.cumsum(self.lengths[kept])]),
+            records=self.records[kept],
+            starts=self.starts[kept],
+        )
+
+
+def take(array: np.ndarray, positions: np.ndarray, padding: int, device: torch.device) -> torch.Tensor:
+    """The entries of a per-character array at `Memory.positions`."""
+    taken = np.full((*positions.shape, *array.shape[1:]), padding, array.dtype)
+    taken[positions >= 0] = array[positions[positions >= 0]]
+    return torch.from_numpy(taken).to(device)
+
+
+def quantized(keys: torch.Tensor) -> np.ndarray:
+    """Keys as int8. A key counts only by its direction, so it needs no scale."""
+    return (
+        (127 * torch.nn.functional.normalize(keys.detach().float(), p=torch.inf, dim=-1)).round().char().cpu().numpy()
+    )

@@ -1,0 +1,102 @@
+"""The one record that every part shares: a text and its labelled spans."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, NamedTuple
+
+MAX_TEXT_LENGTH = 10_000_000
+
+
+class UserError(ValueError):
+    """A mistake that the user can put right. The command line prints it without a traceback."""
+
+
+class Span(NamedTuple):
+    """Code point offsets into the untouched text; `end` is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def shifted(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by, self.label)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A text with its spans, sorted.
+
+    Attributes:
+        labelled: False when the source gave no labels, which differs from a text without entities.
+        where: The file and line, for messages.
+    """
+
+    text: str
+    spans: tuple[Span, ...] = ()
+    id: Any = None
+    labelled: bool = True
+    where: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        check_text(self.text)
+        for span in self.spans:
+            _check_span(span, len(self.text))
+        spans = {Span(int(start), int(end), label) for start, end, label in self.spans}
+        object.__setattr__(self, "spans", tuple(sorted(spans)))
+
+    @classmethod
+    def from_dict(cls, item: Any, where: str = "") -> "Record":
+        """Read `{"id"?, "text", "entities"?}`. Entities may also be as the pipeline returns them."""
+        if not isinstance(item, Mapping) or "text" not in item:
+            raise UserError('expected a record such as {"text": ..., "entities": [{"start", "end", "label"}]}')
+        entities = item.get("entities")
+        try:
+            spans = tuple(
+                Span(entity["start"], entity["end"], entity["label"] if "label" in entity else entity["entity_group"])
+                for entity in entities or ()
+            )
+        except (KeyError, TypeError):
+            raise UserError('"entities" must be a list of objects with "start", "end" and "label"') from None
+        return cls(item["text"], spans, item.get("id"), entities is not None, where)
+
+    def to_dict(self) -> dict[str, Any]:
+        identity = {} if self.id is None else {"id": self.id}
+        entities = {"entities": [span._asdict() for span in self.spans]} if self.labelled else {}
+        return {**identity, "text": self.text, **entities}
+
+
+def check_text(text: Any) -> None:
+    if not isinstance(text, str):
+        raise UserError(f"the text must be a string, not {type(text).__name__}")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise UserError(f"the text has {len(text):,} characters and the limit is {MAX_TEXT_LENGTH:,}; split it")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"the text holds half of a surrogate pair at offset {error.start}") from None
+
+
+def _check_span(span: Span, text_length: int) -> None:
+    if not all(isinstance(offset, Integral) and not isinstance(offset, bool) for offset in span[:2]):
+        raise UserError(f"offsets must be whole numbers, not {span.start!r} and {span.end!r}")
+    if not isinstance(span.label, str) or not span.label.strip():
+        raise UserError(f"the span {span.start}-{span.end} needs a type name, not {span.label!r}")
+    if span.start >= span.end:
+        raise UserError(f"the span {span.start}-{span.end} is empty or reversed; its end is exclusive")
+    if span.start < 0 or span.end > text_length:
+        raise UserError(f"the span {span.start}-{span.end} lies outside the text, which has {text_length} characters")
+
+
+def without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """Keep the longest of overlapping spans; on a tie the earliest, then the type that sorts first."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span)):
+        if taken.isdisjoint(positions := range(span.start, span.end)):
+            taken.update(positions)
+            kept.append(span)
+    return sorted(kept)

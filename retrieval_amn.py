@@ -1,0 +1,99 @@
+"""Which memory rows a piece gets."""
+
+import importlib
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+
+from .configuration_amn import AMNConfig
+from .lexical_amn import NOTHING_HIDDEN, visible
+from .memory_amn import Memory
+from .records_amn import UserError
+
+_MIN_SHARE = 0.02  # a string labelled so rarely would only take the place of a better example
+_POS_TAGGERS = ("rjieba",)
+
+
+def import_extra(name: str, extra: str) -> ModuleType:
+    """Import an optional package. transformers would demand it of everyone if it saw an import statement."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise UserError(f"this needs {name}, from amn-ner's `{extra}` extra: pip install {name}") from None
+
+
+class Retriever:
+    """Chooses rows for one piece at a time, so that the choice never depends on the batch."""
+
+    def __init__(self, config: AMNConfig, memory: Memory) -> None:
+        self.config, self.memory = config, memory
+
+    def __call__(
+        self, token_ids: np.ndarray, text: str | None = None, hidden: np.ndarray = NOTHING_HIDDEN
+    ) -> list[int]:
+        """`num_memory` rows, best first and filled up with -1, from outside the (ranges, 2) hidden rows."""
+        rows: list[int] = []
+        if len(self.memory) and len(token_ids):
+            if self.config.retriever == "lexical":
+                rows = self._lexical(token_ids, hidden)
+            elif self.config.retriever == "pos":
+                rows = self._by_pos(text, hidden)
+            elif self.config.retriever == "random":
+                rows = self._random(token_ids, hidden)
+        count = self.config.num_memory
+        return (list(dict.fromkeys(rows)) + [-1] * count)[:count]
+
+    def _lexical(self, token_ids: np.ndarray, hidden: np.ndarray) -> list[int]:
+        """One example of each type of each matched mention, then the rows that share the most n-grams.
+
+        Mentions take turns, longest first, each with its most frequent type first.
+        """
+        rows, similarity = self.memory.ngrams.similar(token_ids, hidden)
+        similarity_of = dict(zip(rows.tolist(), similarity.tolist(), strict=True))
+        matches = self.memory.mentions.match(token_ids, hidden)
+        distinct = np.unique(matches.words, return_index=True)[1]
+        counts = matches.counts[distinct, :-2]
+        match, kind = np.nonzero(counts > _MIN_SHARE * matches.counts[distinct].sum(1, keepdims=True))
+        turn = np.argsort(np.argsort(-counts, axis=1, kind="stable"), axis=1)[match, kind]
+        order = np.lexsort((distinct[match], -matches.lengths[distinct[match]], turn))[: self.config.num_memory]
+        chosen = []
+        for word, label in zip(matches.words[distinct[match[order]]], kind[order], strict=True):
+            examples = self.memory.mentions.examples(word, label, hidden).tolist()
+            chosen.append(max(examples, key=lambda row: similarity_of.get(row, 0.0)))
+        return chosen + rows[np.argsort(-similarity, kind="stable")[: self.config.num_memory]].tolist()
+
+    def _by_pos(self, text: str | None, hidden: np.ndarray) -> list[int]:
+        """The smallest edit distances between part-of-speech sequences; on a tie, the earlier row."""
+        if text is None:
+            raise UserError(
+                "a model with the pos retriever needs the raw text: tag with "
+                "pipeline('token-classification', model=..., trust_remote_code=True), or pass memory_ids"
+            )
+        rapidfuzz = import_extra("rapidfuzz", "pos")
+        distances = rapidfuzz.process.cdist(
+            [self._parts_of_speech(text)], self._memory_pos, scorer=rapidfuzz.distance.Levenshtein.distance
+        )[0]
+        return self._first_visible(np.argsort(distances, kind="stable"), hidden)
+
+    def _parts_of_speech(self, text: str) -> str:
+        """One character for each word's tag, since rapidfuzz is fastest on strings."""
+        if self.config.pos_tagger not in _POS_TAGGERS:
+            raise UserError(f"pos_tagger is {self.config.pos_tagger!r}; choose from {', '.join(_POS_TAGGERS)}")
+        words = import_extra(self.config.pos_tagger, "pos").tag(text)
+        return "".join(chr(int(tag[:4], 36) % 0x10FFFF) for _, tag in words)
+
+    @cached_property
+    def _memory_pos(self) -> list[str]:
+        return [self._parts_of_speech(self.memory.text(row)) for row in range(len(self.memory))]
+
+    def _random(self, token_ids: np.ndarray, hidden: np.ndarray) -> list[int]:
+        generator = np.random.default_rng(token_ids.tolist())
+        return self._first_visible(generator.choice(len(self.memory), self._enough(hidden), replace=False), hidden)
+
+    def _enough(self, hidden: np.ndarray) -> int:
+        return min(len(self.memory), self.config.num_memory + int(np.diff(hidden).sum()))
+
+    def _first_visible(self, rows: np.ndarray, hidden: np.ndarray) -> list[int]:
+        rows = rows[: self._enough(hidden)]
+        return rows[visible(rows, hidden)].tolist()

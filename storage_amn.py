@@ -1,0 +1,33 @@
+"""Write a model's folder so that an interruption never leaves a half-written model."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
+
+
+@contextmanager
+def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a scratch folder, then move each finished file from it into `folder`.
+
+    Teaching and erasing each change files that are valid alone, so the model is whole between any two moves. The
+    config comes last, so a new folder is not a model until everything is there.
+    """
+    # The name is fixed so that the next save clears away what a killed one left, which may be private text.
+    scratch = Path(folder, ".saving")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        files = sorted(scratch.iterdir(), key=lambda file: file.name == CONFIG_FILE)
+        for file in files:
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        for file in files:
+            file.replace(Path(folder, file.name))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

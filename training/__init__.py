@@ -1,0 +1,1 @@
+"""Recipes, optimizer groups, the cache of states, calibration and checkpoints."""
