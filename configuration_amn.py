@@ -1,5 +1,6 @@
 """The settings of a model."""
 
+from dataclasses import field
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
@@ -45,6 +46,7 @@ class AMNConfig(PreTrainedConfig):
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
         temperature: Divides the CRF's scores when they are turned into probabilities.
+        labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
     """
 
@@ -70,6 +72,7 @@ class AMNConfig(PreTrainedConfig):
     overlap: int = 32
     sentence_ends: str = SENTENCE_ENDS
     temperature: float = 1.0
+    labelled_from: dict[str, int] = field(default_factory=dict)
     pos_tagger: str = "rjieba"
     pad_token_id: int = 0
     cls_token_id: int = 101

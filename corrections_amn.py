@@ -91,8 +91,7 @@ class Corrections:
 
     def as_records(self) -> list[dict[str, Any]]:
         return [item.record.to_dict() for item in self.taught.values()] + [
-            {**Record(name, (Span(0, len(name), label),)).to_dict(), "always": True}
-            for name, label in self.rules.items()
+            Record(name, (Span(0, len(name), label),), always=True).to_dict() for name, label in self.rules.items()
         ]
 
     def adding(self, taught: Iterable[Taught], rules: Mapping[str, str]) -> "Corrections":

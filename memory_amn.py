@@ -130,6 +130,23 @@ class Memory:
             records.append(("".join(parts), extents))
         return records
 
+    @property
+    def next_record(self) -> int:
+        return int(self.records.max(initial=-1)) + 1
+
+    def rows(self) -> list[Row]:
+        return [
+            Row(self.text(row), self.token_ids[extent].tolist(), self.tags[extent].tolist(), int(record), int(start))
+            for row, (record, start) in enumerate(zip(self.records, self.starts, strict=True))
+            if (extent := self.extent(row))
+        ]
+
+    def extended(self, rows: Sequence[Row]) -> "Memory":
+        """With more rows, whose keys are still to be encoded."""
+        added = Memory.of_rows(rows, self.keys.shape[1]).arrays()
+        added["offsets"] = added["offsets"][1:] + self.offsets[-1]
+        return Memory(**{name: np.concatenate([array, added[name]]) for name, array in self.arrays().items()})
+
     def without(self, rows: Iterable[int]) -> "Memory":
         kept = np.setdiff1d(np.arange(len(self)), np.fromiter(rows, np.int64))
         characters = ranges(self.offsets[kept], self.lengths[kept])

@@ -208,9 +208,9 @@ class AMNPipeline(Pipeline):
                 with `"always": true` does the same for itself.
         """
         texts, rules = [], {}
-        for item, record in _records(records):
+        for record in _records(records):
             check_correction(record, self.model.config.types)
-            if always or (isinstance(item, Mapping) and item.get("always")):
+            if always or record.always:
                 rules.update({record.text[start:end]: label for start, end, label in record.spans})
             else:
                 texts.append(record)
@@ -229,7 +229,7 @@ class AMNPipeline(Pipeline):
         texts, names, rows, unmatched = set(), set(), set(), []
         with self._teaching:
             corrections, memory = self.model.corrections, self.model.memory
-            for _, record in _records(records):
+            for record in _records(records):
                 named = [corrections.named_by(record)]
                 held = []
                 if training and record.text.strip():
@@ -263,13 +263,13 @@ class AMNPipeline(Pipeline):
             self.tokenizer.save_pretrained(scratch)
 
 
-def _records(items: Any) -> list[tuple[Any, Record]]:
+def _records(items: Any) -> list[Record]:
     def record(item: Any) -> Record:
         if isinstance(item, str):
             return Record(item, labelled=False)
         return item if isinstance(item, Record) else Record.from_dict(item)
 
-    return [(item, record(item)) for item in ([items] if isinstance(items, str | Mapping | Record) else items)]
+    return [record(item) for item in ([items] if isinstance(items, str | Mapping | Record) else items)]
 
 
 def _by_character(entities: list[Entity]) -> list[Entity]:

@@ -33,6 +33,7 @@ class Record:
     Attributes:
         labelled: False when the source gave no labels, which differs from a text without entities.
         where: The file and line, for messages.
+        always: As a correction, its entities are hard rules.
     """
 
     text: str
@@ -40,6 +41,7 @@ class Record:
     id: Any = None
     labelled: bool = True
     where: str = field(default="", compare=False)
+    always: bool = False
 
     def __post_init__(self) -> None:
         check_text(self.text)
@@ -61,12 +63,12 @@ class Record:
             )
         except (KeyError, TypeError):
             raise UserError('"entities" must be a list of objects with "start", "end" and "label"') from None
-        return cls(item["text"], spans, item.get("id"), entities is not None, where)
+        return cls(item["text"], spans, item.get("id"), entities is not None, where, item.get("always") is True)
 
     def to_dict(self) -> dict[str, Any]:
         identity = {} if self.id is None else {"id": self.id}
         entities = {"entities": [span._asdict() for span in self.spans]} if self.labelled else {}
-        return {**identity, "text": self.text, **entities}
+        return {**identity, "text": self.text, **entities, **({"always": True} if self.always else {})}
 
 
 def check_text(text: Any) -> None:

@@ -20,7 +20,7 @@ def import_extra(name: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise UserError(f"this needs {name}, from amn-ner's `{extra}` extra: pip install {name}") from None
+        raise UserError(f"this needs {name.split('.')[0]}: install it, or amn-ner's `{extra}` extra") from None
 
 
 class Retriever:

@@ -11,11 +11,14 @@ WEIGHTS_FILE = "model.safetensors"
 
 
 @contextmanager
-def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
+def staged(folder: str | os.PathLike[str], other_model: bool = False) -> Iterator[Path]:
     """Give a scratch folder, then move each finished file from it into `folder`.
 
     Teaching and erasing each change files that are valid alone, so the model is whole between any two moves. The
     config comes last, so a new folder is not a model until everything is there.
+
+    Args:
+        other_model: The files belong to another model than the folder's, so the two must not pass for one.
     """
     # The name is fixed so that the next save clears away what a killed one left, which may be private text.
     scratch = Path(folder, ".saving")
@@ -27,6 +30,9 @@ def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
         for file in files:
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
+            file.chmod(scratch.stat().st_mode & 0o666)  # safetensors ignores the umask
+        if other_model:
+            Path(folder, CONFIG_FILE).unlink(missing_ok=True)
         for file in files:
             file.replace(Path(folder, file.name))
     finally:

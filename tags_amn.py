@@ -1,6 +1,7 @@
 """BIOS tags. Tag 0 is O; type t has the tags 3t + 1 (B), 3t + 2 (I) and 3t + 3 (S)."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,10 @@ IGNORED = -100
 BEGIN, INSIDE, SINGLE = slice(1, None, 3), slice(2, None, 3), slice(3, None, 3)
 
 
-def tag_names(types: Sequence[str]) -> list[str]:
-    return ["O", *(f"{prefix}-{name}" for name in types for prefix in "BIS")]
+def label_maps(types: Sequence[str]) -> dict[str, Any]:
+    """A config's `id2label` and `label2id`."""
+    names = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BIS")]
+    return {"id2label": dict(enumerate(names)), "label2id": {name: tag for tag, name in enumerate(names)}}
 
 
 def type_of(tags: np.ndarray) -> np.ndarray:
