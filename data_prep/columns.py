@@ -1,0 +1,87 @@
+"""From records to pieces, and from pieces to the columns that the model trains on."""
+
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+
+from amn_ner.configuration_amn import AMNConfig
+from amn_ner.memory_amn import Row
+from amn_ner.pieces_amn import SENTENCE_ENDS, cut
+from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.retrieval_amn import Retriever
+from amn_ner.tags_amn import spans_to_tags
+
+logger = logging.getLogger("amn_ner")
+_SHORTEST_PIECE, _LONGEST_PIECE, _LEAST_OVERLAP = 32, 128, 16
+
+
+def piece_settings(records: Sequence[Record], limit: int, max_length: int | None = None) -> dict[str, Any]:
+    """`max_length`, `overlap` and `sentence_ends` to suit the data, given the encoder's limit."""
+    mentions = [record.text[span.start : span.end] for record in records for span in record.spans]
+    longest_entity = max(map(len, mentions), default=0)
+    inside = Counter("".join(mention[:-1] for mention in mentions))
+    # A mark that often falls inside entities, such as a line feed in hard-wrapped text, ends no sentence.
+    ends = "".join(
+        mark for mark in SENTENCE_ENDS if inside[mark] <= 0.01 * sum(record.text.count(mark) for record in records)
+    )
+    if max_length is None:
+        lines = (line for record in records for line in (record.text.split("\n") if "\n" in ends else [record.text]))
+        longest_line = max(map(len, lines))
+        max_length = longest_line if longest_line <= _LONGEST_PIECE else max(_LONGEST_PIECE, 2 * longest_entity)
+        max_length = min(max(max_length, _SHORTEST_PIECE), limit)
+    elif max_length > limit:
+        raise UserError(f"--max_length is {max_length}, but the encoder reads at most {limit} characters")
+    overlap = min(max(longest_entity, _LEAST_OVERLAP), max_length // 2)
+    return {"max_length": max_length, "overlap": overlap, "sentence_ends": ends}
+
+
+def to_rows(records: Sequence[Record], tokenizer: Any, config: AMNConfig, first_record: int) -> list[Row]:
+    """Cut and tag records whose spans do not overlap."""
+    types, rows, lost = config.types, [], []
+    for number, record in enumerate(records, first_record):
+        pieces = cut(record.text, config.max_length, config.overlap, config.sentence_ends, keep=record.spans)
+        starts, ends = np.array([span[:2] for span in record.spans]).reshape(-1, 2).T.copy()
+        whole: set[Span] = set()
+        for piece in pieces:
+            spans = record.spans[ends.searchsorted(piece.start, side="right") : starts.searchsorted(piece.end)]
+            whole.update(span for span in spans if piece.start <= span.start and span.end <= piece.end)
+            tags = spans_to_tags((span.shifted(-piece.start) for span in spans), piece.end - piece.start, types)
+            rows.append(Row(record.text[piece.start : piece.end], (), tags, number, piece.start))
+        lost += [record.where] * (len(record.spans) - len(whole))
+    if lost:
+        logger.warning(
+            "Left out %d span(s) too long to lie whole in a piece of %d characters, the first at %s.",
+            *(len(lost), config.max_length, lost[0]),
+        )
+    token_ids = tokenizer([row.text for row in rows], add_special_tokens=False)["input_ids"] if rows else []
+    return [row._replace(token_ids=tokens) for row, tokens in zip(rows, token_ids, strict=True)]
+
+
+def training_columns(rows: Sequence[Row], retriever: Retriever, num_proc: int | None = None) -> Dataset:
+    """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows of the retriever's memory."""
+    memory, config = retriever.memory, retriever.config
+
+    def attach_memory(row: int) -> dict[str, list[int]]:
+        token_ids = memory.token_ids[memory.extent(row)]
+        return {"memory_ids": retriever(token_ids, memory.text(row), memory.own_rows(token_ids, row))}
+
+    columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
+    if config.labelled_from:
+        first_record = np.repeat([0, *(config.labelled_from.get(label, 0) for label in config.types)], 3)[2:]
+        columns["unlabelled_tags"] = [(row.record < first_record).tolist() for row in rows]
+    dataset = Dataset.from_dict({**columns, "row_ids": range(len(rows))})
+    if not config.has_memory:
+        return dataset
+    attach_memory(0)  # builds the indexes once, before any worker starts
+    return dataset.map(
+        attach_memory,
+        input_columns="row_ids",
+        num_proc=num_proc,
+        new_fingerprint=uuid.uuid4().hex,  # nothing is cached on disk, and hashing would pickle the whole memory
+        desc="Retrieving memory",
+    )

@@ -1,0 +1,59 @@
+"""`--dataset_name`: a data set from the Hub or a folder, in any shape that a file may have."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from amn_ner.data_prep.conll import read_conll
+from amn_ner.data_prep.objects import READERS, read_objects
+from amn_ner.data_prep.reading import only_labelled, report
+from amn_ner.records_amn import Record, UserError
+
+
+def read_dataset(name: str, config: str | None, input_format: str | None) -> tuple[list[Record], list[Record]]:
+    """The `train` split, and the `validation` or `dev` split if there is one."""
+    try:
+        saved = Path(name, "dataset_dict.json").exists() or Path(name, "state.json").exists()
+        loaded = datasets.load_from_disk(name) if saved else datasets.load_dataset(name, config)
+    except Exception as error:  # datasets and pyarrow raise many unrelated classes
+        raise UserError(f"cannot load the data set {name}: {error.__cause__ or error}") from None
+    splits = loaded if isinstance(loaded, Mapping) else {"train": loaded}
+    if "train" not in splits:
+        raise UserError(f"the data set {name} has no train split, only {', '.join(splits)}")
+
+    def read(split: str) -> list[Record]:
+        source, rows = f"{name} ({split})", splits[split]
+        notes: Counter[str] = Counter()
+        if rows.column_names == ["text"]:  # how datasets loads a folder of CoNLL files
+            glued = input_format == "weibo" if input_format else None
+            records = list(read_conll(source, enumerate(rows["text"], 1), glued))
+        elif input_format and input_format not in READERS:
+            raise UserError(f"the rows of {name} cannot be read as {input_format}; choose from {', '.join(READERS)}")
+        else:
+            records = list(read_objects(_items(source, rows), input_format, notes))
+        report(source, notes)
+        return only_labelled(source, records)
+
+    return read("train"), next((read(split) for split in ("validation", "dev") if split in splits), [])
+
+
+def _items(source: str, rows: datasets.Dataset) -> Iterator[tuple[str, Any]]:
+    for number, row in enumerate(rows, 1):
+        item = _named(row, rows.features)
+        if isinstance(columns := item.get("entities"), Mapping):  # a sequence of objects, stored column by column
+            item["entities"] = [dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)]
+        yield f"{source}, row {number}", item
+
+
+def _named(value: Any, feature: Any) -> Any:
+    """The value with each `ClassLabel` number as its name, and without the nulls that Arrow fills absent keys with."""
+    if isinstance(feature, datasets.ClassLabel):
+        return feature.int2str(value) if value >= 0 else value
+    if isinstance(feature, Mapping):
+        return {key: _named(item, feature[key]) for key, item in value.items() if item is not None}
+    if isinstance(value, list) and hasattr(feature, "feature"):
+        return [item if item is None else _named(item, feature.feature) for item in value]
+    return value
