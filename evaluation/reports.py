@@ -1,0 +1,63 @@
+"""Tables for a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from amn_ner.evaluation.confusion import confusion_grid
+
+_CONTEXT = 40
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Plain text, aligned for wide characters and never cut to the terminal. Cells are text, not markup."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for index, header in enumerate(headers):
+        grid.add_column(printable(header), justify="right" if index else "left")
+    for row in rows:
+        grid.add_row(*(printable(str(cell)) for cell in row))
+    console = Console(width=10_000, markup=False, emoji=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        console.print(grid)
+    return captured.get().rstrip("\n")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot break a line or command the terminal."""
+    return "".join(char if char.isprintable() or char == "\u3000" else ascii(char)[1:-1] for char in text)
+
+
+def score_table(scores: Mapping[str, Any]) -> str:
+    total = {**scores, "support": sum(row["support"] for row in scores["per_label"].values())}
+    return table(
+        ["type", "precision", "recall", "F1", "CLUE F1", "entities"],
+        (
+            [name, *(f"{100 * row[key]:.2f}" for key in ("precision", "recall", "f1", "clue_f1")), row["support"]]
+            for name, row in [*scores["per_label"].items(), ("(all)", total)]
+        ),
+    )
+
+
+def confusion_table(counts: dict[str, Any]) -> str:
+    rows, columns, cells = confusion_grid(counts)
+    return table(["gold \\ predicted", *columns], ([name, *row] for name, row in zip(rows, cells, strict=True)))
+
+
+def explanation(entities: Sequence[Mapping[str, Any]]) -> str:
+    """Each entity, then the sentences behind it with their span in brackets."""
+    lines = []
+    for entity in entities:
+        lines.append("{word}  {entity_group}  {start}-{end}  score {score:.3f}".format_map(entity))
+        if not entity["evidence"]:
+            lines.append("  The memory had no part in this.")
+        elif entity["evidence"][0]["source"] == "correction":
+            lines.append("  A correction decided this.")
+        for item in entity["evidence"]:
+            text, start, end = item["text"], item["start"], item["end"]
+            marked = f"{text[max(start - _CONTEXT, 0) : start]}【{text[start:end]}】{text[end : end + _CONTEXT]}"
+            label = "not that entity" if item["label"] == "O" and item["source"] == "correction" else item["label"]
+            lines.append(f"  {item['weight']:.2f}  {item['source']}  {label}  {marked}")
+    return "\n".join(map(printable, lines)) or "No entities."
