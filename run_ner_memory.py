@@ -1,0 +1,237 @@
+"""Train an associated memory network: `accelerate launch run_ner_memory.py --train_file ... --output_dir ...`."""
+
+import argparse
+import logging
+import math
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from accelerate import Accelerator
+from accelerate.utils import gather_object, set_seed
+from tqdm import tqdm
+
+from amn_ner.configuration_amn import CHOICES
+from amn_ner.data_prep.columns import to_rows, training_columns
+from amn_ner.data_prep.formats import INPUT_FORMATS
+from amn_ner.data_prep.splits import calibration_split
+from amn_ner.evaluation.metrics import score
+from amn_ner.evaluation.predictions import as_spans
+from amn_ner.evaluation.reports import score_table
+from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.records_amn import Record
+from amn_ner.storage_amn import staged
+from amn_ner.training import checkpoints
+from amn_ner.training.batches import Epochs, collate
+from amn_ner.training.cache import StateCache
+from amn_ner.training.calibration import calibrate
+from amn_ner.training.continuing import continued_model
+from amn_ner.training.data import load_records
+from amn_ner.training.exits import one_message
+from amn_ner.training.launch import start_accelerator
+from amn_ner.training.loading import is_ours
+from amn_ner.training.new_model import embed_types_from_mentions, new_model
+from amn_ner.training.optimizer import build_optimizer
+from amn_ner.training.recipes import CONTINUED_LEARNING_RATE, RECIPES, default_epochs
+
+logger = logging.getLogger("amn_ner")
+_WARMUP_SHARE = 0.1
+_MAX_GRADIENT_NORM = 1.0
+
+
+def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= (value := kind(text)) < high:
+            raise argparse.ArgumentTypeError(f"must be at least {low}" + f" and below {high}" * (high < math.inf))
+        return value
+
+    return number
+
+
+def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="amn-ner train", description="Train a tagger with a memory.", allow_abbrev=False
+    )
+    positive = _number(int, 1)
+
+    group = parser.add_argument_group("data")
+    source = group.add_mutually_exclusive_group(required=True)
+    source.add_argument("--train_file", help="labelled texts")
+    source.add_argument("--dataset_name", help="a data set on the Hub or in a folder, with a train split")
+    group.add_argument("--dataset_config_name")
+    group.add_argument("--validation_file", help="scored after each epoch")
+    group.add_argument(
+        "--validation_split_percentage",
+        type=_number(float, 0, 100),
+        help="records to hold out, without other validation",
+    )
+    group.add_argument("--input_format", choices=INPUT_FORMATS, help="default: told from the content")
+    group.add_argument("--encoding", help="default: UTF-8")
+    group.add_argument("--preprocessing_num_workers", type=positive, help="processes that retrieve the memory columns")
+
+    group = parser.add_argument_group("model", "A setting that is left out comes from the recipe.")
+    group.add_argument(
+        "--model_name_or_path",
+        default="google-bert/bert-base-chinese",
+        help="an encoder, or an amn-ner model to go on from",
+    )
+    group.add_argument("--recipe", choices=RECIPES, default="base", help="default: %(default)s")
+    group.add_argument("--encoder_layers", type=positive, help="keep only the first layers")
+    group.add_argument("--num_memory", type=positive, help="memory sentences for each piece")
+    for name, choices in CHOICES.items():
+        group.add_argument(f"--{name}", choices=choices)
+    group.add_argument("--max_length", type=_number(int, 8), help="characters in a piece; default: from the data")
+
+    group = parser.add_argument_group("training")
+    group.add_argument("--num_train_epochs", type=positive, help="default: 2 to 10, more for less data")
+    group.add_argument("--max_train_steps", type=_number(int, 0), help="overrides --num_train_epochs")
+    group.add_argument("--learning_rate", type=_number(float, 0), help="the encoder's")
+    group.add_argument("--per_device_train_batch_size", type=positive, default=32)
+    group.add_argument("--gradient_accumulation_steps", type=positive, default=1)
+    group.add_argument("--seed", type=_number(int, 0, 2**32), default=42)
+    group.add_argument("--threads", type=positive, help="CPU threads for each process; default: its share of the cores")
+
+    group = parser.add_argument_group("output")
+    group.add_argument("--output_dir", type=Path, required=True)
+    group.add_argument("--overwrite_output_dir", action="store_true")
+    group.add_argument(
+        "--checkpointing_steps", type=lambda text: text if text == "epoch" else positive(text), metavar="N|epoch"
+    )
+    group.add_argument("--save_total_limit", type=positive, default=2, help="checkpoints to keep; default: %(default)s")
+    group.add_argument("--resume_from_checkpoint", metavar="PATH|latest")
+
+    return parser.parse_args(argv)
+
+
+def train(args: argparse.Namespace) -> None:
+    accelerator = start_accelerator(args.threads)
+    records, validation = load_records(args)
+    checkpoints.check_output_dir(args)
+
+    # A new model or one of ours, with the pieces that it trains on added to its memory.
+    set_seed(args.seed)
+    if continuing := is_ours(args.model_name_or_path):
+        model, tokenizer, records = continued_model(args, records)
+    else:
+        model, tokenizer = new_model(args, records)
+    config, old_rows = model.config, model.memory.rows()
+    first_record = max([model.memory.next_record, *config.labelled_from.values()])
+    fitted, held_out = calibration_split(records, args.seed)
+    rows = to_rows(fitted, tokenizer, config, first_record)
+    if config.has_memory:
+        model.set_memory(model.memory.extended(rows))
+        if not continuing:
+            embed_types_from_mentions(model)
+    dataset = training_columns(old_rows + rows, model.retriever, args.preprocessing_num_workers)
+    identity = checkpoints.run_identity(args, records, model, accelerator.num_processes)
+    ner = AMNPipeline(model.to(accelerator.device), tokenizer, device=accelerator.device)
+    cache = StateCache(model)
+
+    # One step's batch is shared out over the processes and the accumulation steps.
+    lengths = np.array([len(row.text) for row in old_rows + rows])
+    num_shares = accelerator.num_processes * args.gradient_accumulation_steps
+    epochs = Epochs(lengths, len(old_rows), args.per_device_train_batch_size * num_shares, args.seed)
+    steps_per_epoch, num_steps = epochs.num_steps, args.max_train_steps
+    if num_steps is None:
+        num_steps = steps_per_epoch * (args.num_train_epochs or default_epochs(lengths[len(old_rows) :].sum()))
+    checkpoint_every = steps_per_epoch if args.checkpointing_steps == "epoch" else args.checkpointing_steps
+    usual_rate = CONTINUED_LEARNING_RATE if continuing else RECIPES[args.recipe].learning_rate
+    optimizer = build_optimizer(model, usual_rate if args.learning_rate is None else args.learning_rate)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARMUP_SHARE * num_steps), num_steps)
+    stateful = {"optimizer": optimizer, "schedule": schedule, "cache": cache}
+    if accelerator.scaler:
+        stateful["scaler"] = accelerator.scaler
+
+    first_step = 0
+    if resumed := checkpoints.checkpoint_to_resume(args):
+        state = checkpoints.load_checkpoint(resumed, model, identity)
+        first_step = state["step"]
+        for name, part in stateful.items():
+            part.load_state_dict(state[name])
+        logger.info("Resuming from %s.", resumed)
+    wrapped, optimizer = accelerator.prepare(model, optimizer)
+    if accelerator.is_main_process and not resumed:
+        checkpoints.remove_checkpoints(args.output_dir)
+    logger.info(
+        "Training on %d pieces with %d types, for %d steps (%.3g epochs) on %s, mixed precision: %s.",
+        *(len(rows), len(config.types), num_steps, num_steps / steps_per_epoch),
+        *(accelerator.device, accelerator.mixed_precision),
+    )
+
+    progress = tqdm(
+        total=num_steps,
+        initial=first_step,
+        unit="step",
+        smoothing=0.02,
+        mininterval=0.1 if sys.stderr.isatty() else 30,
+        disable=not accelerator.is_main_process,
+    )
+    batches: list[np.ndarray] = []
+    for step in range(first_step, num_steps):
+        epoch, position = divmod(step, steps_per_epoch)
+        if position == 0 or not batches:
+            batches = epochs.batches(epoch)
+        # Seeding each step spares a checkpoint the state of the random generators.
+        torch.manual_seed(int(np.random.default_rng([args.seed, step, accelerator.process_index]).integers(2**32)))
+        wrapped.train()
+        shares = np.array_split(batches[position], num_shares)[accelerator.process_index :: accelerator.num_processes]
+        for number, share in enumerate(shares, 1):
+            # A process that a short batch leaves nothing still has to take part, with a weight of 0.
+            batch = collate(dataset[share if len(share) else batches[position][:1]], config)
+            batch = {name: tensor.to(accelerator.device) for name, tensor in batch.items()}
+            with accelerator.no_sync(wrapped) if number < len(shares) else nullcontext():
+                output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
+                accelerator.backward(output.loss * (len(share) * accelerator.num_processes / len(batches[position])))
+            cache.write(batch, output.states)
+        accelerator.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+        progress.set_postfix(epoch=epoch + 1, loss=f"{output.loss.item():.3f}", refresh=False)
+        progress.update()
+
+        if checkpoint_every and (step + 1) % checkpoint_every == 0 and accelerator.is_main_process:
+            state = {"step": step + 1, "identity": identity} | {
+                name: part.state_dict() for name, part in stateful.items()
+            }
+            checkpoints.save_checkpoint(args.output_dir, ner, state, args.save_total_limit)
+        if validation and position + 1 == steps_per_epoch and step + 1 < num_steps:
+            cache.complete_keys()
+            validate(ner, validation, accelerator, f"Epoch {epoch + 1}")
+    progress.close()
+
+    model.eval()
+    cache.complete_keys()
+    if held_out:
+        calibrate(ner, to_rows(held_out, tokenizer, config, first_record + len(fitted)))
+    ner.remember(ner.list_corrections())  # a lesson is what the model gets wrong, which has now changed
+    if accelerator.is_main_process:
+        with staged(args.output_dir, other_model=True) as scratch:
+            ner.save_pretrained(scratch)
+        logger.info("Saved the model in %s.", args.output_dir)
+    if validation:
+        validate(ner, validation, accelerator, f"Epoch {math.ceil(num_steps / steps_per_epoch)}")
+    accelerator.end_training()
+
+
+def validate(ner: AMNPipeline, records: list[Record], accelerator: Accelerator, title: str) -> None:
+    ner.model.eval()
+    with accelerator.split_between_processes([record.text for record in records]) as texts:
+        predicted = gather_object([as_spans(entities) for entities in ner(texts)])
+    if accelerator.is_main_process:
+        tqdm.write(f"{title}\n{score_table(score(records, predicted))}\n")
+        sys.stdout.flush()
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    with one_message():
+        train(parse_args(argv))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Length-bucketed batches that depend only on the seed and the epoch, so that a run can resume anywhere."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from amn_ner.configuration_amn import AMNConfig
+from amn_ner.tags_amn import IGNORED
+
+_BATCHES_SORTED_TOGETHER = 50
+_REPLAYED_FOR_EACH_NEW = 3
+
+
+@dataclass(frozen=True)
+class Epochs:
+    """An epoch is every new row and a fresh sample of the `num_old` rows before them, which a model already knew."""
+
+    lengths: np.ndarray
+    num_old: int
+    batch_size: int
+    seed: int
+
+    @property
+    def num_replayed(self) -> int:
+        return min(self.num_old, _REPLAYED_FOR_EACH_NEW * (len(self.lengths) - self.num_old))
+
+    @property
+    def num_steps(self) -> int:
+        return math.ceil((len(self.lengths) - self.num_old + self.num_replayed) / self.batch_size)
+
+    def batches(self, epoch: int) -> list[np.ndarray]:
+        generator, size = np.random.default_rng([self.seed, epoch]), self.batch_size
+        replayed = generator.permutation(self.num_old)[: self.num_replayed]
+        order = generator.permutation(np.concatenate([replayed, np.arange(self.num_old, len(self.lengths))]))
+        pool_size, batches = size * _BATCHES_SORTED_TOGETHER, []
+        for pool in np.split(order, range(pool_size, len(order), pool_size)):
+            batches += np.split(pool[np.argsort(self.lengths[pool], kind="stable")], range(size, len(pool), size))
+        return [batches[index] for index in generator.permutation(len(batches))]
+
+
+def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Tensor]:
+    def padded(rows: list[list[int]], value: int) -> torch.Tensor:
+        return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
+
+    input_ids = [[config.cls_token_id, *tokens, config.sep_token_id] for tokens in columns["token_ids"]]
+    return {
+        "input_ids": padded(input_ids, config.pad_token_id),
+        "attention_mask": padded([[1] * len(tokens) for tokens in input_ids], 0),
+        "labels": padded([[IGNORED, *tags, IGNORED] for tags in columns["tags"]], IGNORED),
+        **{
+            name: torch.tensor(columns[name])
+            for name in ("row_ids", "memory_ids", "unlabelled_tags")
+            if name in columns
+        },
+    }

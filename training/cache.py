@@ -1,0 +1,54 @@
+"""The memory's states during training. A piece's states are written whenever it passes through as an input."""
+
+import numpy as np
+import torch
+from accelerate.utils import gather_object
+
+from amn_ner.memory_amn import quantized, take
+from amn_ner.modeling_amn import AMNForTokenClassification
+
+
+class StateCache:
+    """Does nothing for a model without memory or with live states.
+
+    Joint attention's cache is the array of keys that the model ships, and starts empty: its lexical biases work
+    without keys. The paper's attention has nothing but states, so its cache starts with a pass over the memory.
+    """
+
+    def __init__(self, model: AMNForTokenClassification) -> None:
+        self.model, config = model, model.config
+        self.active = config.has_memory and config.memory_states == "cached"
+        self.holds_keys = bool(config.stored_key_size)
+        self.states = model.memory.keys
+        if self.active and not self.holds_keys:
+            self.states = np.zeros((len(self.states), config.encoder_config.hidden_size), np.float16)
+            for positions, states in model.encoded_rows(range(len(model.memory))):
+                self.states[positions] = self._compressed(states)
+
+    def read(self, batch: dict[str, torch.Tensor]) -> torch.Tensor | None:
+        if not self.active:
+            return None
+        return take(self.states, self.model.memory.positions(batch["memory_ids"].cpu().numpy()), 0, self.model.device)
+
+    def write(self, batch: dict[str, torch.Tensor], states: torch.Tensor) -> None:
+        """Store the batch's states, and those of every other process's batch."""
+        if self.active:
+            positions = self.model.memory.positions(batch["row_ids"].cpu().numpy())
+            own = self._compressed(states[:, 1:-1])[positions >= 0]
+            for where, values in gather_object([(positions[positions >= 0], own)]):
+                self.states[where] = values
+
+    def complete_keys(self) -> None:
+        """Give the memory's rows a key where training has not: all of them after live states."""
+        memory = self.model.memory
+        if self.holds_keys:
+            self.model.encode_memory(np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)) if self.active else None)
+
+    def _compressed(self, states: torch.Tensor) -> np.ndarray:
+        return quantized(states) if self.holds_keys else states.detach().half().cpu().numpy()
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return {"states": torch.from_numpy(self.states)}
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self.states[:] = state["states"].numpy()

@@ -1,0 +1,46 @@
+"""Fit the temperature that turns the CRF's scores into honest probabilities."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from amn_ner.decoding_amn import Lattice
+from amn_ner.memory_amn import Row
+from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.records_amn import Span
+from amn_ner.tags_amn import tags_to_spans
+
+logger = logging.getLogger("amn_ner")
+_TEMPERATURES = np.geomspace(0.7, 3.0, 43)
+_BATCH_SIZE = 32
+
+
+def calibrate(ner: AMNPipeline, held_out: Sequence[Row]) -> None:
+    """Fit the temperature on the held-out pieces, then let them join the memory."""
+    model = ner.model
+    model.config.temperature = _fit_temperature(ner, held_out)
+    logger.info("Temperature %.2f, fitted on %d held-out pieces.", model.config.temperature, len(held_out))
+    if model.config.has_memory:
+        model.set_memory(model.memory.extended(held_out))
+        model.encode_memory(range(len(model.memory) - len(held_out), len(model.memory)))
+
+
+def _fit_temperature(ner: AMNPipeline, rows: Sequence[Row]) -> float:
+    """The temperature at which the scores of the entities found in unseen rows best predict which are right."""
+    transitions, types = ner.model.crf.transitions(), ner.model.config.types
+    rows = sorted(rows, key=lambda row: len(row.text))
+    losses = np.zeros(len(_TEMPERATURES))
+    for first in range(0, len(rows), _BATCH_SIZE):
+        batch = rows[first : first + _BATCH_SIZE]
+        emissions = ner.forward(ner.preprocess([row.text for row in batch]))["emissions"]
+        paths = Lattice(emissions, transitions).best()
+        right = [
+            Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags).clip(min=0), types)
+            for row, path in zip(batch, paths, strict=True)
+            for start, end, kind in path
+        ]
+        for index, temperature in enumerate(_TEMPERATURES):
+            scores = np.concatenate(Lattice(emissions, transitions, temperature=temperature).probabilities(paths))
+            losses[index] -= np.log(np.where(right, scores, 1 - scores).clip(min=1e-6)).sum()
+    return round(float(_TEMPERATURES[losses.argmin()]), 3) if losses.any() else 1.0

@@ -1,0 +1,128 @@
+"""`checkpoint-<step>` folders: a loadable model with the state that training needs to go on."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+
+from amn_ner.corrections_amn import CORRECTIONS_FILE, Corrections
+from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.records_amn import Record, UserError
+from amn_ner.storage_amn import CONFIG_FILE, WEIGHTS_FILE, staged
+
+STATE_FILE = "training_state.pt"
+_PARTIAL = ".checkpoint-partial"
+# Flags that may change between a run and its resumption, since they do not change the result.
+_FREE_FLAGS = {
+    *("output_dir", "overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit"),
+    *("train_file", "validation_file", "dataset_name", "dataset_config_name", "input_format", "encoding"),
+    *("preprocessing_num_workers", "model_name_or_path", "threads"),
+}
+
+
+def _step(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("checkpoint-"))
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    found = (path for path in folder.glob("checkpoint-*") if path.name.removeprefix("checkpoint-").isdecimal())
+    return sorted(found, key=_step)
+
+
+def remove_partial(folder: Path) -> None:
+    shutil.rmtree(folder / _PARTIAL, ignore_errors=True)
+
+
+def remove_checkpoints(folder: Path, keep: int = 0) -> None:
+    _remove(folder, checkpoints_in(folder)[::-1][keep:])
+
+
+def _remove(folder: Path, checkpoints: Sequence[Path]) -> None:
+    remove_partial(folder)
+    for path in checkpoints:
+        shutil.rmtree(path.rename(folder / _PARTIAL))  # a half-deleted one must not look whole
+
+
+def run_identity(
+    args: Namespace, records: Sequence[Record], model: torch.nn.Module, num_processes: int
+) -> dict[str, Any]:
+    """All that must be the same for a resumed run to continue the first."""
+    data, weights = hashlib.sha256(), hashlib.sha256()
+    for record in records:
+        data.update(json.dumps([record.text, record.spans]).encode())
+    for parameter in model.get_submodule("encoder").parameters():
+        weights.update(parameter.detach().cpu().numpy().data)
+    return {
+        **{f"--{name}": value for name, value in vars(args).items() if name not in _FREE_FLAGS},
+        "the training data": data.hexdigest()[:12],
+        "the starting weights": weights.hexdigest()[:12],
+        "the number of processes": num_processes,
+    }
+
+
+def save_checkpoint(folder: Path, ner: AMNPipeline, state: Mapping[str, Any], keep: int) -> None:
+    partial = folder / _PARTIAL
+    # Those at or past this step are left from before a resumption at an earlier one.
+    _remove(folder, [path for path in checkpoints_in(folder) if _step(path) >= state["step"]])
+    try:
+        ner.save_pretrained(partial)
+        with staged(partial) as scratch, (scratch / STATE_FILE).open("wb") as file:
+            torch.save(state, file)
+        partial.rename(folder / f"checkpoint-{state['step']}")
+    finally:
+        remove_partial(folder)
+    remove_checkpoints(folder, keep)
+
+
+def checkpoint_to_resume(args: Namespace) -> Path | None:
+    if args.resume_from_checkpoint == "latest":
+        return next(reversed(checkpoints_in(args.output_dir)), None)
+    return args.resume_from_checkpoint and Path(args.resume_from_checkpoint)
+
+
+def load_checkpoint(path: Path, model: torch.nn.Module, identity: Mapping[str, Any]) -> dict[str, Any]:
+    """Load the weights into `model`, and return the rest of the state."""
+    try:
+        state = torch.load(path / STATE_FILE, map_location="cpu", weights_only=True)
+        weights = load_file(path / WEIGHTS_FILE)
+    except Exception as error:  # torch and safetensors share no narrower class for a damaged file
+        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
+        raise UserError(f"cannot resume from {path} ({reason}); delete it, or name another checkpoint") from None
+    if changes := [
+        f"{name} was {state['identity'].get(name)} and is {value}"
+        for name, value in identity.items()
+        if state["identity"].get(name) != value
+    ]:
+        raise UserError(f"cannot resume from {path} with other data or settings: {'; '.join(changes)}")
+    model.load_state_dict({name: tensor for name, tensor in weights.items() if not name.startswith("memory.")})
+    return state
+
+
+def check_output_dir(args: Namespace) -> None:
+    """Refuse to overwrite anything unasked, and find an unwritable folder before training."""
+    folder: Path = args.output_dir
+    finished, unfinished = (folder / CONFIG_FILE).exists(), bool(checkpoints_in(folder))
+    if args.resume_from_checkpoint:
+        # Resuming writes the same model again, unless that has been taught since or is not this run's.
+        taught = (folder / CORRECTIONS_FILE).exists() and Corrections.load(folder / CORRECTIONS_FILE).as_records()
+        at_risk = finished and (bool(taught) or not unfinished)
+    else:
+        at_risk = finished or unfinished or (folder / WEIGHTS_FILE).exists()
+    if at_risk and not args.overwrite_output_dir:
+        raise UserError(
+            f"{folder} already holds a model or checkpoints; choose another --output_dir, or pass "
+            "--overwrite_output_dir, or --resume_from_checkpoint latest for an unfinished run"
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(f"cannot write to --output_dir {folder}: {error.strerror}") from None

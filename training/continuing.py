@@ -1,0 +1,72 @@
+"""Go on from one of our own models: keep its memory and corrections, and take new types."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from amn_ner.configuration_amn import CHOICES
+from amn_ner.evaluation.predictions import as_spans
+from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.records_amn import Record, UserError
+from amn_ner.tags_amn import label_maps
+from amn_ner.training.loading import load_model
+
+logger = logging.getLogger("amn_ner")
+
+
+def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForTokenClassification, Any, list[Record]]:
+    """The model with room for the records' new types, its tokenizer, and the records to train on."""
+    old, tokenizer = load_model(args.model_name_or_path)
+    _check_flags(args, old.config)
+    if not len(old.memory):
+        logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)
+    labelled = {span.label for record in records for span in record.spans}
+    new_types = sorted(labelled - set(old.config.types))
+    model = _with_types(old, new_types) if new_types else old
+    model.config.num_memory = args.num_memory or model.config.num_memory
+
+    memory = old.memory
+    if new_types and (absent := [label for label in old.config.types if label not in labelled]):
+        logger.info("The data has no %s, so the model labels those in it first.", ", ".join(absent))
+        records = _completed(records, AMNPipeline(old, tokenizer), absent)
+    else:
+        relabelled = {record.text.strip() for record in records}
+        memory = memory.without(row for row in range(len(memory)) if memory.text(row) in relabelled)
+    model.set_memory(memory)
+    model.corrections = old.corrections
+    return model, tokenizer, list(records)
+
+
+def _check_flags(args: Namespace, config: Any) -> None:
+    fixed = {name: getattr(config, name) for name in (*CHOICES, "max_length")}
+    for name, value in {**fixed, "encoder_layers": config.encoder_config.num_hidden_layers}.items():
+        if getattr(args, name) not in (None, value):
+            raise UserError(f"{args.model_name_or_path} was built with --{name} {value}, which cannot change now")
+
+
+def _with_types(old: AMNForTokenClassification, new_types: list[str]) -> AMNForTokenClassification:
+    """New types come last, so the old weights fill the leading corner of each larger tensor."""
+    config = deepcopy(old.config)
+    first_record = max([old.memory.next_record, *config.labelled_from.values()])
+    config.labelled_from = {**config.labelled_from, **dict.fromkeys(new_types, first_record)}
+    config.update(label_maps([*config.types, *new_types]))
+    model = AMNForTokenClassification(config)
+    grown = model.state_dict()
+    for name, tensor in old.state_dict().items():
+        grown[name][tuple(map(slice, tensor.shape))] = tensor
+    return model
+
+
+def _completed(records: Sequence[Record], ner: AMNPipeline, absent: Sequence[str]) -> list[Record]:
+    """Data labelled for new types alone would teach that the old ones are no entities."""
+    completed = []
+    for record, entities in zip(records, ner([record.text for record in records]), strict=True):
+        free = [
+            span for span in as_spans(entities) if span.label in absent and not any(map(span.overlaps, record.spans))
+        ]
+        completed.append(replace(record, spans=(*record.spans, *free)))
+    return completed
