@@ -1,0 +1,47 @@
+"""The entry point. Commands import torch only when they run, so that help is quick."""
+
+import io
+import logging
+import sys
+from collections.abc import Sequence
+
+import click
+
+from amn_ner.cli import data, scoring, tagging, teaching
+from amn_ner.training.exits import one_message
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        with one_message():
+            super().invoke(ctx)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="amn-ner")
+def cli() -> None:
+    """Chinese named entity recognition with a memory of labelled sentences."""
+
+
+@cli.command(context_settings={"ignore_unknown_options": True, "help_option_names": []})
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def train(flags: Sequence[str]) -> None:
+    """Train a model."""
+    from amn_ner import run_ner_memory
+
+    run_ner_memory.main(flags)
+
+
+for command in (
+    *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
+    *(data.convert, data.check, teaching.remember, teaching.forget),
+):
+    cli.add_command(command)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("amn_ner").setLevel(logging.INFO)
+    cli.main(argv, prog_name="amn-ner")

@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from amn_ner.data_prep.formats import INPUT_FORMATS
+from amn_ner.records_amn import UserError
+
+if TYPE_CHECKING:
+    from amn_ner.pipeline_amn import AMNPipeline
+
+Command = Callable[..., Any]
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead.")
+
+
+def reading(command: Command) -> Command:
+    command = click.option("--encoding", help="Default: UTF-8.")(command)
+    return click.option("--input_format", type=click.Choice(INPUT_FORMATS), help="Default: told from the content.")(
+        command
+    )
+
+
+def hardware(command: Command) -> Command:
+    dtypes = click.Choice(["float32", "bfloat16", "float16"])
+    command = click.option("--threads", type=click.IntRange(min=1), help="CPU threads.")(command)
+    command = click.option("--dtype", type=dtypes, help="Default: the fastest that the hardware is built for.")(command)
+    return click.option("--device", help="Such as cpu or cuda:0. Default: a GPU if there is one.")(command)
+
+
+def load_pipeline(
+    model: str, device: str | None = None, dtype: str | None = None, threads: int | None = None
+) -> "AMNPipeline":
+    import torch
+
+    from amn_ner.pipeline_amn import AMNPipeline
+    from amn_ner.training.loading import load_model, quiet_transformers
+
+    quiet_transformers()
+    if threads:
+        torch.set_num_threads(threads)
+    try:
+        torch.empty(0, device=device)
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise UserError(f"cannot use --device {device}: {str(error).splitlines()[0]}") from None
+    return AMNPipeline(*load_model(model), device=device, dtype=dtype and getattr(torch, dtype))

@@ -1,0 +1,114 @@
+"""`evaluate` and `score`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from amn_ner.cli import options
+from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
+from amn_ner.data_prep.writing import json_line
+from amn_ner.evaluation.confusion import confusion, error_records
+from amn_ner.evaluation.predictions import as_spans
+from amn_ner.records_amn import Record, Span, UserError
+
+_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _reporting(command: options.Command) -> options.Command:
+    command = click.option("--plot", type=_OUTPUT, help="Draw the confusion matrix in this .png, .svg or .pdf.")(
+        command
+    )
+    command = click.option("--errors_file", type=_OUTPUT, help="Write the texts with errors, for `remember`.")(command)
+    return options.as_json(options.reading(command))
+
+
+@click.command()
+@click.argument("model")
+@click.argument("file")
+@_reporting
+@options.hardware
+def evaluate(
+    model: str,
+    file: str,
+    input_format: str | None,
+    encoding: str | None,
+    as_json: bool,
+    errors_file: Path | None,
+    plot: Path | None,
+    **hardware: Any,
+) -> None:
+    """Score a model on a labelled FILE."""
+    gold = read_labelled(file, input_format, encoding)
+    _check_outputs([file], gold, errors_file, plot)
+    ner = options.load_pipeline(model, **hardware)
+    _report(gold, [as_spans(found) for found in ner([record.text for record in gold])], as_json, errors_file, plot)
+
+
+@click.command()
+@click.argument("gold_file", metavar="GOLD")
+@click.argument("predicted_file", metavar="PREDICTED")
+@_reporting
+def score(
+    gold_file: str,
+    predicted_file: str,
+    input_format: str | None,
+    encoding: str | None,
+    as_json: bool,
+    errors_file: Path | None,
+    plot: Path | None,
+) -> None:
+    """Score predictions against gold labels, paired in order.
+
+    The predictions may leave out their texts. --input_format and --encoding describe GOLD.
+    """
+    everything = list(read_records(gold_file, input_format, encoding))
+    gold = only_labelled(gold_file, everything)
+    predicted = list(read_records(predicted_file, texts=[record.text for record in everything]))
+    if len(predicted) == len(everything):
+        predicted = [found for found, record in zip(predicted, everything, strict=True) if record.labelled]
+    if len(predicted) != len(gold):
+        raise UserError(f"{gold_file} has {len(everything)} texts but {predicted_file} has {len(predicted)}")
+    for record, found in zip(gold, predicted, strict=True):
+        if record.text != found.text:
+            raise UserError(f"{found.where}: the text differs from that at {record.where}; keep both in one order")
+        if not found.labelled:
+            raise UserError(f'{found.where}: there is no prediction; write "entities": [] for none')
+    _check_outputs([gold_file, predicted_file], gold, errors_file, plot)
+    _report(gold, [record.spans for record in predicted], as_json, errors_file, plot)
+
+
+def _check_outputs(inputs: Sequence[str], gold: Sequence[Record], errors_file: Path | None, plot: Path | None) -> None:
+    for path in filter(None, (errors_file, plot)):
+        if not path.parent.is_dir():
+            raise UserError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
+            raise UserError(f"writing {path} would overwrite the input")
+    if plot:
+        from amn_ner.evaluation.plots import check_can_plot
+
+        check_can_plot(plot, {span.label for record in gold for span in record.spans})
+
+
+def _report(
+    gold: Sequence[Record],
+    predicted: Sequence[Sequence[Span]],
+    as_json: bool,
+    errors_file: Path | None,
+    plot: Path | None,
+) -> None:
+    from amn_ner.evaluation import metrics, reports
+
+    scores, counts = metrics.score(gold, predicted), confusion(gold, predicted)
+    if as_json:
+        print(json_line({**scores, "confusion": counts}))
+    else:
+        print(reports.score_table(scores), reports.confusion_table(counts), sep="\n\n")
+    if errors_file:
+        errors_file.write_text("".join(f"{json_line(item)}\n" for item in error_records(gold, predicted)), "utf-8")
+    if plot:
+        from amn_ner.evaluation.plots import plot_confusion
+
+        plot_confusion(counts, plot)

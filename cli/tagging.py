@@ -1,0 +1,103 @@
+"""`tag` and `explain`."""
+
+import queue
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from amn_ner.cli import options
+from amn_ner.data_prep.reading import read_records
+from amn_ner.data_prep.sources import STANDARD_INPUT
+from amn_ner.data_prep.writing import WRITERS, write_tagged
+from amn_ner.records_amn import Record
+
+_CHUNK_RECORDS, _CHUNK_CHARACTERS, _PAUSE_SECONDS = 512, 200_000, 0.2
+
+
+@click.command()
+@click.argument("model")
+@click.argument("file", required=False)
+@click.option("--text", "texts", multiple=True, help="Tag this text instead of a file. May be repeated.")
+@click.option("--format", "output_format", type=click.Choice(list(WRITERS)), default="records", show_default=True)
+@click.option("--min_score", type=click.FloatRange(0, 1), default=0.0, help="Leave out entities that score less.")
+@click.option("--batch_size", type=click.IntRange(min=1), help="Pieces in a batch.")
+@options.reading
+@options.hardware
+def tag(
+    model: str,
+    file: str | None,
+    texts: Sequence[str],
+    output_format: str,
+    min_score: float,
+    batch_size: int | None,
+    input_format: str | None,
+    encoding: str | None,
+    **hardware: Any,
+) -> None:
+    """Tag the records or plain lines of FILE or standard input."""
+    if texts and file:
+        raise click.UsageError("Give FILE or --text, not both.")
+    records: Iterable[Record] = [Record(text) for text in texts] or read_records(
+        file or STANDARD_INPUT, input_format, encoding, otherwise="text"
+    )
+    ner = options.load_pipeline(model, **hardware)
+
+    def tagged() -> Iterator[tuple[Record, Any]]:
+        for chunk in _chunks(records):
+            found = ner([record.text for record in chunk], min_score=min_score, batch_size=batch_size)
+            yield from zip(chunk, found, strict=True)
+
+    write_tagged(tagged(), output_format, sys.stdout)
+
+
+def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Group records for batching. A pause in the input ends a group, and so does a bad line, before it is raised."""
+    arrivals: queue.Queue[Record | Exception | None] = queue.Queue(_CHUNK_RECORDS)
+
+    def read() -> None:
+        try:
+            for record in records:
+                arrivals.put(record)
+            arrivals.put(None)
+        except Exception as error:
+            arrivals.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    chunk: list[Record] = []
+    size = 0
+    while True:
+        try:
+            item = arrivals.get(timeout=_PAUSE_SECONDS if chunk else None)
+            if not isinstance(item, Record):
+                break
+            chunk.append(item)
+            size += len(item.text)
+            ready = len(chunk) == _CHUNK_RECORDS or size >= _CHUNK_CHARACTERS
+        except queue.Empty:
+            ready = True
+        if ready:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk
+    if isinstance(item, Exception):
+        raise item
+
+
+@click.command()
+@click.argument("model")
+@click.argument("text")
+@options.as_json
+@options.hardware
+def explain(model: str, text: str, as_json: bool, **hardware: Any) -> None:
+    """Show the memory sentences behind each entity in TEXT."""
+    from amn_ner.evaluation.reports import explanation
+
+    record = Record(text)
+    entities = options.load_pipeline(model, **hardware)(text, explain=True)
+    if as_json:
+        write_tagged([(record, entities)], "records", sys.stdout)
+    else:
+        print(explanation(entities))
