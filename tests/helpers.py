@@ -1,0 +1,59 @@
+import json
+import re
+import sys
+from itertools import product
+from pathlib import Path
+
+from amn_ner import run_ner_memory
+from amn_ner.cli.options import load_pipeline
+
+CASES = Path(__file__).parent / "cases"
+AMN_NER = [sys.executable, "-c", "from amn_ner.cli.main import main; main()"]
+
+
+def marked(text):
+    """A record from a text such as 去[西安|city]."""
+    plain, entities = "", []
+    for before, mention, label in re.findall(r"([^\[]*)(?:\[([^|]*)\|([^\]]*)\])?", text):
+        plain += before + mention
+        if mention:
+            entities.append({"start": len(plain) - len(mention), "end": len(plain), "label": label})
+    return {"text": plain, "entities": entities}
+
+
+STORIES = [
+    marked(template.format(f"[{person}|人名]", f"[{city}|geo-city]"))
+    for template, person, city in product(
+        ["{0}明天去{1}开会。", "{1}的朋友在等{0}。", "听说{0}住在{1}，是吗？"],
+        ["林小舟", "周岚", "许一鸣", "唐果"],
+        ["西安", "杭州", "哈尔滨", "昆明"],
+    )
+] + [marked("今天下雨，没有人出门。"), marked("朋友明天开会。")]
+
+
+def write_jsonl(path, items):
+    path.write_text("".join(json.dumps(item, ensure_ascii=False) + "\n" for item in items), "utf-8")
+    return path
+
+
+def parse_jsonl(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def spans(entities):
+    """Of a record's entities, or of the pipeline's."""
+    return [(one["start"], one["end"], one.get("label") or one["entity_group"]) for one in entities]
+
+
+def train_flags(encoder, data, folder, *flags):
+    fixed = ["--model_name_or_path", encoder, "--train_file", data, "--output_dir", folder]
+    return [str(flag) for flag in (*fixed, "--learning_rate", 5e-3, "--per_device_train_batch_size", 16, *flags)]
+
+
+def train(encoder, data, folder, *flags):
+    run_ner_memory.main(train_flags(encoder, data, folder, *flags))
+    return folder
+
+
+def load(folder, dtype="float32"):
+    return load_pipeline(str(folder), device="cpu", dtype=dtype)

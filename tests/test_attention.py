@@ -1,0 +1,27 @@
+from math import e
+
+import pytest
+import torch
+
+from amn_ner.attention_amn import LabelEmbedding, Retrieved, common_runs, paper_attention
+
+
+def test_paper_attention_equals_its_formula_worked_by_hand():
+    hidden = torch.tensor([[[1.0, 0.0], [0.0, 2.0]]])
+    # Three rows: one of two characters, one of one, and one that retrieval left empty.
+    states = torch.tensor([[[[1.0, 0.0], [0.0, 1.0]], [[5.0, 5.0], [9.0, 9.0]], [[9.0, 9.0], [9.0, 9.0]]]])
+    token_ids, tags = torch.tensor([[[7, 8], [7, -1], [-1, -1]]]), torch.tensor([[[1, 2], [0, 0], [0, 0]]])
+    embedding = LabelEmbedding(num_types=1, type_size=1)
+    embedding.types.weight.data = torch.tensor([[-1.0], [3.0]])
+
+    borrowed = paper_attention(hidden, Retrieved(token_ids, tags, states)) @ embedding()[tags.flatten(1)]
+
+    # H A1ᵀ is [[1, 0], [0, 2]], L1 is [[3, 1, 0, 0, 0], [3, 0, 1, 0, 0]], and M2 L2 is O's vector [-1, 0, 0, 1, 0].
+    first = [1, e / (e + 1) / 2, 1 / (e + 1) / 2, 1 / 2, 0]
+    second = [1, 1 / (1 + e**2) / 2, e**2 / (1 + e**2) / 2, 1 / 2, 0]
+    assert borrowed.flatten().tolist() == pytest.approx(first + second)
+
+
+def test_common_runs_measure_the_substring_through_each_pair():
+    runs = common_runs(torch.tensor([[1, 2, 3, 4]]), torch.tensor([[[2, 3, 9, 4]]]))
+    assert runs[0, :, 0].tolist() == [[0, 0, 0, 0], [2, 0, 0, 0], [0, 2, 0, 0], [0, 0, 0, 1]]

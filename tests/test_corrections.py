@@ -1,0 +1,143 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import STORIES, load, marked, parse_jsonl, spans, train, write_jsonl
+
+from amn_ner.records_amn import UserError
+
+TEXTS = [item["text"] for item in STORIES]
+RETYPED = marked("[周岚|人名]明天去[西安|人名]开会。")
+
+
+def words(entities):
+    return [(one["word"], one["entity_group"]) for one in entities]
+
+
+def holds(folder, text):
+    """Whether any file under the folder has the text, as UTF-8 or as the memory's code points."""
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    return any(text.encode(encoding) in content for content in contents for encoding in ("utf-8", "utf-32-le"))
+
+
+@pytest.mark.parametrize(
+    "text", ["周岚明天去西安开会。", "[周岚|geo-city]明天[去西安|geo-city]开会。", "[周岚|人名]明天去西安[开会|人名]。"]
+)
+def test_a_taught_sentence_comes_out_as_taught_alone_and_in_a_document(ner, text):
+    taught = marked(text)
+    ner.remember([taught])
+    for before, after in [("", ""), (TEXTS[-1] * 9, TEXTS[-2]), ("听说" * 14, "是吗" * 30), ("好\n", "\n好")]:
+        found = ner(before + taught["text"] + after, explain=True)
+        inside = [one for one in found if one["end"] > len(before) and one["start"] < len(before + taught["text"])]
+        assert [(s - len(before), e - len(before), label) for s, e, label in spans(inside)] == spans(taught["entities"])
+        assert all(one["score"] == 1 and one["evidence"][0]["source"] == "correction" for one in inside)
+
+
+def test_a_later_correction_replaces_the_earlier(ner):
+    ner.remember([marked(RETYPED["text"])])
+    ner.remember(RETYPED)
+    assert ner.list_corrections() == [RETYPED]
+
+
+def test_lessons_add_up_and_forgetting_restores_the_output(ner):
+    before, other = ner(TEXTS, explain=True), "西安的朋友在等唐果。"
+    people = ["周岚", "唐果", "许一鸣", "林小舟"]
+    lessons = [
+        marked(template.format(f"[{person}|人名]", "[西安|人名]"))
+        for template in ("{}明天去{}开会。", "听说{}住在{}，是吗？")
+        for person in people
+    ]
+    ner.remember(lessons[:1])
+    assert ner(other)[0]["score"] < before[TEXTS.index(other)][0]["score"]
+    ner.remember(lessons[1:])
+    first = ner(other, explain=True)[0]
+    assert (first["word"], first["entity_group"], first["evidence"][0]["source"]) == ("西安", "人名", "correction")
+    assert ner.forget(lessons) == []
+    assert ner(TEXTS, explain=True) == before
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (marked("去[西安|planet]"), "no type 'planet'"),
+        ({"text": "去西安", "entities": [{"start": s, "end": 3, "label": "人名"} for s in (0, 1)]}, "overlap"),
+        ({"text": "去西安"}, "entities"),
+    ],
+)
+def test_one_refused_correction_leaves_all_untaught(ner, record, cause):
+    with pytest.raises(UserError, match=cause):
+        ner.remember([RETYPED, record])
+    assert ner.list_corrections() == []
+
+
+def test_rules_hold_everywhere_longest_first(model_dir, cli, tmp_path):
+    names = tmp_path / "names.tsv"
+    names.write_text("\ufeff星河\t人名\r\n\r\n星河云杉\tgeo-city\r\n西安\t人名", "utf-8")
+    cli("remember", model_dir, names, "--always")
+    found = words(load(model_dir)("星河明天去星河云杉开会。听说周岚住在西安，是吗？"))
+    assert found == [("星河", "人名"), ("星河云杉", "geo-city"), ("周岚", "人名"), ("西安", "人名")]
+    cli("forget", model_dir, names)
+    assert load(model_dir).list_corrections() == []
+
+
+def test_a_rule_needs_an_entity(ner):
+    with pytest.raises(UserError, match="no entity"):
+        ner.remember([marked("西安")], always=True)
+
+
+def test_listed_corrections_move_to_another_model(trained, model_dir, cli, tmp_path):
+    cli("remember", model_dir, write_jsonl(tmp_path / "fix.jsonl", [RETYPED]))
+    cli("remember", model_dir, write_jsonl(tmp_path / "rule.jsonl", [marked("去[云杉|人名]")]), "--always")
+    listed = parse_jsonl(cli("remember", model_dir, "--list")[0])
+    assert listed == [RETYPED, {**marked("[云杉|人名]"), "always": True}]
+    cli("remember", trained, write_jsonl(tmp_path / "all.jsonl", listed), "--output_dir", tmp_path / "other")
+    assert load(tmp_path / "other").list_corrections() == listed
+    assert load(trained).list_corrections() == []
+
+
+def test_a_failed_save_leaves_the_model_as_it_was(model_dir, cli, tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", disk_full)
+    assert "No space left" in cli("remember", model_dir, write_jsonl(tmp_path / "fix", [RETYPED]), status=2)[1]
+    assert "No space left" in cli("forget", model_dir, "--all", status=2)[1]
+    ner = load(model_dir)
+    assert (ner.list_corrections(), len(ner.model.memory)) == ([], len(STORIES))
+
+
+def test_erased_text_leaves_every_file(encoder, stories, cli, tmp_path):
+    folder = train(encoder, stories, tmp_path / "model", "--max_train_steps", 4, "--checkpointing_steps", 2)
+    cli("remember", folder, write_jsonl(tmp_path / "fix.jsonl", [STORIES[0], STORIES[-1]]))
+    keys = load(folder).model.memory.keys
+    (tmp_path / "private.txt").write_text("林小舟\n", "utf-8")
+    assert holds(folder, "林小舟")
+    cli("forget", folder, tmp_path / "private.txt", "--training")
+    assert not holds(folder, "林小舟")
+    kept = np.repeat(["林小舟" not in text for text in TEXTS], list(map(len, TEXTS)))
+    assert np.array_equal(load(folder).model.memory.keys, keys[kept])
+    assert holds(folder, "朋友")
+    cli("forget", folder, "--all")
+    assert not holds(folder, "朋友")
+    assert not list(folder.rglob("*.pt"))
+
+
+def test_a_model_still_tags_with_its_memory_erased(ner):
+    ner.forget_all()
+    assert [spans(found) for found in ner(TEXTS)] == [spans(item["entities"]) for item in STORIES]
+
+
+def test_threads_tag_while_one_teaches(ner):
+    with ThreadPoolExecutor(3) as pool:
+        taught = [pool.submit(ner.remember, marked("云杉" * count)) for count in range(1, 9)]
+        found = list(pool.map(ner, TEXTS[:12]))
+    assert [job.result() for job in taught] == [None] * len(ner.list_corrections())
+    assert list(map(spans, found)) == [spans(item["entities"]) for item in STORIES[:12]]
+
+
+@pytest.mark.parametrize("name", ["config.json", "corrections.json"])
+def test_a_newer_format_is_refused(model_dir, cli, name):
+    path = model_dir / name
+    path.write_text(json.dumps({**json.loads(path.read_bytes()), "format_version": 99}))
+    assert "upgrade amn-ner" in cli("tag", model_dir, "--text", "西安", status=2)[1]

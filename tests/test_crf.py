@@ -1,0 +1,76 @@
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+import torch
+
+from amn_ner.crf_amn import LegalCRF
+from amn_ner.decoding_amn import Lattice, Transitions
+from amn_ner.tags_amn import label_maps, tags_to_spans
+
+NAMES = list(label_maps(["a", "b"])["id2label"].values())
+
+
+def is_legal(tags):
+    names = ["O", *(NAMES[tag] for tag in tags), "O"]
+    return all(
+        (right[0] != "I" or (left[0] in "BI" and left[2:] == right[2:])) and (left[0] != "B" or right[0] == "I")
+        for left, right in pairwise(names)
+    )
+
+
+def segments(tags):
+    return [tuple(span) for span in tags_to_spans(np.array(tags), [0, 1])]
+
+
+def every_path(emissions, transitions, bonuses=()):
+    return {
+        tags: transitions.start[tags[0]]
+        + emissions[range(len(tags)), tags].sum()
+        + sum(transitions.between[move] for move in pairwise(tags))
+        + transitions.end[tags[-1]]
+        + sum(bonuses[segment] for segment in segments(tags) if segment in bonuses)
+        for tags in product(range(len(NAMES)), repeat=len(emissions))
+        if is_legal(tags)
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_best_path_and_span_probabilities_equal_brute_force(seed):
+    random, temperature = np.random.default_rng(seed), [1.0, 1.7][seed % 2]
+    transitions = Transitions(random.normal(size=7), random.normal(size=(7, 7)), random.normal(size=7))
+    batch = [2 * random.normal(size=(length, 7)) for length in (4, 1, 3)]
+    bonuses = [{(1, 4, 0): 3.0, (0, 2, 1): -2.0, (2, 3, 1): 1.0}, {}, {}] if seed > 3 else [{}] * 3
+    wanted = [
+        [(start, end, kind) for end in range(len(scores) + 1) for start in range(end) for kind in (0, 1)]
+        for scores in batch
+    ]
+    lattice = Lattice(batch, transitions, bonuses, temperature)
+    for row, (best, probabilities) in enumerate(zip(lattice.best(), lattice.probabilities(wanted), strict=True)):
+        paths = every_path(batch[row], transitions, bonuses[row])
+        assert best == segments(max(paths, key=paths.get))
+        weights = [(segments(tags), np.exp(score / temperature)) for tags, score in paths.items()]
+        total = sum(weight for _, weight in weights)
+        expected = [sum(weight for found, weight in weights if one in found) / total for one in wanted[row]]
+        assert probabilities == pytest.approx(expected, abs=1e-9)
+
+
+def test_loss_equals_brute_force_and_skips_ignored_positions():
+    torch.manual_seed(0)
+    crf, emissions = LegalCRF(7), torch.randn(3, 6, 7)
+    labels = torch.tensor([[-100, 1, 2, 0, 6, -100], [-100, 3, -100, 0, -100, -100], [-100] * 6])
+    losses = []
+    for scores, tags in zip(emissions[:2], labels[:2], strict=True):
+        paths = every_path(scores[tags >= 0].numpy(), crf.transitions())
+        losses.append(np.logaddexp.reduce(list(paths.values())) - paths[tuple(tags[tags >= 0].tolist())])
+    assert crf(emissions, labels).item() == pytest.approx(np.mean(losses), rel=1e-5)
+
+
+def test_iob2_labels_train_like_bios():
+    crf, emissions = LegalCRF(7), torch.randn(1, 4, 7)
+    assert crf(emissions, torch.tensor([[1, 0, 5, 5]])) == crf(emissions, torch.tensor([[3, 0, 4, 5]]))
+
+
+def test_an_illegal_sequence_loses_whatever_its_emissions():
+    emissions = np.array([[9.0, 0, 0, 0], [0, 4, 5, 0], [0, 0, 9, 0]])  # 去西安, with O, B, I and S
+    assert Lattice([emissions], Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4))).best() == [[(1, 3, 0)]]

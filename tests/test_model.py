@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import STORIES, load, spans, train, train_flags
+
+from amn_ner.data_prep.columns import to_rows, training_columns
+from amn_ner.data_prep.reading import read_labelled
+from amn_ner.records_amn import Record, UserError
+from amn_ner.run_ner_memory import parse_args
+from amn_ner.training.batches import collate
+from amn_ner.training.new_model import new_model
+
+VARIANTS = {
+    "default": [],
+    "paper": ["--recipe", "paper"],
+    "paper-cached": ["--recipe", "paper", "--memory_states", "cached"],
+    "joint-live": ["--memory_states", "live"],
+    "random": ["--retriever", "random"],
+    "none": ["--retriever", "none"],
+}
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def variant(request, encoder, stories, tmp_path_factory):
+    flags = ["--max_train_steps", 40, *VARIANTS[request.param]]
+    return load(train(encoder, stories, tmp_path_factory.mktemp("variant"), *flags))
+
+
+def first_batch(model):
+    return collate(training_columns(model.memory.rows(), model.retriever)[:8], model.config)
+
+
+def test_every_variant_learns_saves_and_reloads(variant):
+    found = variant([item["text"] for item in STORIES])
+    assert [spans(entities) for entities in found] == [spans(item["entities"]) for item in STORIES]
+
+
+def test_every_parameter_gets_a_gradient(variant):
+    model = variant.model
+    rows = to_rows([Record.from_dict(item) for item in STORIES], variant.tokenizer, model.config, 0)
+    model.train()(**collate(training_columns(rows, model.retriever)[:8], model.config)).loss.backward()
+    model.eval()
+    assert [name for name, parameter in model.named_parameters() if parameter.grad is None] == []
+
+
+def test_changing_the_memory_column_changes_the_loss(variant):
+    model = variant.model
+    if not model.config.has_memory:
+        assert len(model.memory) == 0
+        return
+    batch = first_batch(model)
+    assert model(**batch).loss == model(**batch).loss
+    assert model(**batch).loss != model(**batch | {"memory_ids": torch.full_like(batch["memory_ids"], 49)}).loss
+
+
+def test_a_model_retrieves_from_token_ids_or_names_the_pipeline(variant):
+    texts = ["周岚去昆明", "西安的朋友在等唐果。"]
+    inputs = variant.tokenizer(texts, padding=True, return_tensors="pt")
+    if variant.model.config.retriever == "pos":
+        with pytest.raises(UserError, match="pipeline"):
+            variant.model(**inputs)
+    else:
+        expected = variant.model(**inputs, memory_ids=variant.preprocess(texts)["memory_ids"]).logits
+        assert torch.equal(variant.model(**inputs).logits, expected)
+
+
+@pytest.mark.parametrize("retriever", ["lexical", "pos", "random"])
+def test_a_training_piece_never_gets_its_own_record_or_text(ner, retriever):
+    model, text = ner.model, STORIES[0]["text"]
+    model.config.retriever = retriever
+    twins = [Record.from_dict({**STORIES[0], "text": f"{text}\n{text[:-1]}\n{text[:-2]}"})]
+    model.set_memory(model.memory.extended(to_rows(twins, ner.tokenizer, model.config, model.memory.next_record)))
+    rows = model.memory.rows()
+    for row, retrieved in zip(rows, training_columns(rows, model.retriever)["memory_ids"], strict=True):
+        others = [rows[index] for index in retrieved if index >= 0]
+        assert others
+        assert all(other.record != row.record and other.text != row.text for other in others)
+
+
+def test_new_parameters_are_finite_and_follow_the_seed(encoder, stories):
+    def weights(seed):
+        torch.manual_seed(seed)
+        model, _ = new_model(parse_args(train_flags(encoder, stories, "unused")), read_labelled(str(stories)))
+        return torch.nn.utils.parameters_to_vector(model.parameters())
+
+    assert weights(1).isfinite().all()
+    assert torch.equal(weights(1), weights(1))
+    assert not torch.equal(weights(1), weights(2))
+
+
+def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path):
+    start = load(train(encoder, stories, tmp_path / "start", "--max_train_steps", 0))
+    model, tokenizer = start.model, start.tokenizer
+    examples = [{**tokenizer(row.text), "labels": [-100, *row.tags, -100]} for row in model.memory.rows()]
+    settings = {"max_steps": 60, "learning_rate": 3e-3, "use_cpu": True, "save_strategy": "no", "report_to": []}
+    trainer = transformers.Trainer(
+        model,
+        transformers.TrainingArguments(tmp_path / "run", **settings),
+        transformers.DataCollatorForTokenClassification(tokenizer),
+        train_dataset=examples,
+        processing_class=tokenizer,
+    )
+    before = trainer.evaluate(examples)["eval_loss"]
+    trainer.train()
+    assert trainer.evaluate(examples)["eval_loss"] < before / 5
+    model.encode_memory()
+    trainer.save_model(tmp_path / "end")
+    reloaded = load(tmp_path / "end")
+    assert np.array_equal(reloaded.model.memory.keys, model.memory.keys)
+    assert spans(reloaded(STORIES[0]["text"])) == spans(STORIES[0]["entities"])
