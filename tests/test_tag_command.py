@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import AMN_NER, STORIES, parse_jsonl, spans, write_jsonl
+
+TEXT = STORIES[0]["text"]
+
+
+def test_unlabelled_records_are_tagged_with_their_ids_but_not_scored(cli, trained, tmp_path):
+    path = write_jsonl(tmp_path / "new.jsonl", [{"id": "b", "text": TEXT}, {"id": 0, "text": ""}])
+    first, second = parse_jsonl(cli("tag", trained, path)[0])
+    assert (first["id"], spans(first["entities"])) == ("b", spans(STORIES[0]["entities"]))
+    assert second == {"id": 0, "text": "", "entities": []}
+    assert parse_jsonl(cli("tag", trained, path, "--format", "clue")[0])[0] == {
+        "id": "b",
+        "label": {"人名": {"林小舟": [[0, 2]]}, "geo-city": {"西安": [[6, 7]]}},
+    }
+    assert "has no labels" in cli("evaluate", trained, path, status=2)[1]
+
+
+def test_plain_lines_keep_their_order_and_blanks(cli, trained, tmp_path):
+    lines = ["西安", "", TEXT, "[通知] 周岚"]
+    (tmp_path / "lines.txt").write_text("\ufeff" + "\r\n".join(lines), "utf-8")
+    found = parse_jsonl(cli("tag", trained, tmp_path / "lines.txt", "--min_score", 1)[0])
+    assert found == [{"text": line, "entities": []} for line in lines]
+
+
+@pytest.mark.parametrize(("output_format", "parse"), [("records", parse_jsonl), ("label-studio", json.loads)])
+def test_output_before_a_bad_line_stays_valid(cli, trained, tmp_path, output_format, parse):
+    path = write_jsonl(tmp_path / "data.jsonl", [*STORIES[:3], {"text": 5}])
+    out, err = cli("tag", trained, path, "--format", output_format, status=2)
+    assert len(parse(out)) == 3 and "line 4" in err
+
+
+def test_tag_answers_before_its_input_ends_and_leaves_a_closed_pipe_quietly(trained):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*AMN_NER, "tag", trained], bufsize=0, **pipes) as process:
+        process.stdin.write(f"{TEXT}\n".encode())
+        assert json.loads(process.stdout.readline())["text"] == TEXT
+        process.stdout.close()
+        process.stdin.write(f"{TEXT}\n".encode())
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", "corrections.json"])
+def test_a_damaged_model_gives_one_message(cli, model_dir, name):
+    (model_dir / name).write_bytes((model_dir / name).read_bytes()[:-20])
+    err = cli("tag", model_dir, "--text", TEXT, status=2)[1]
+    assert "damaged" in err and len(err.splitlines()) == 1
+
+
+def test_explain_shows_the_sentence_behind_an_entity(cli, trained):
+    assert "【哈尔滨】" in cli("explain", trained, "朋友明天去哈尔滨。")[0]
+
+
+def test_help_does_not_import_torch():
+    code = "import sys, amn_ner.cli.main; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

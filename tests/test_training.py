@@ -1,0 +1,143 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import AMN_NER, STORIES, load, marked, spans, train, train_flags, write_jsonl
+
+from amn_ner import run_ner_memory
+from amn_ner.data_prep.splits import calibration_split
+from amn_ner.records_amn import Record
+from amn_ner.training.checkpoints import checkpoints_in
+from amn_ner.training.data import load_records
+
+SHORT_RUN = ["--max_train_steps", 10, "--checkpointing_steps", 3]
+# Dies without any clean-up, at the given call of os.fsync, which lies in the middle of a save.
+KILLED = """
+import itertools, os, signal, sys
+from amn_ner.run_ner_memory import main
+calls = itertools.count(1)
+os.fsync = lambda _: next(calls) == int(sys.argv[1]) and os.kill(os.getpid(), signal.SIGKILL)
+main(sys.argv[2:])
+"""
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(("fatal_call", "whole"), [(5, []), (30, ["checkpoint-3"])])
+def test_a_run_killed_while_saving_resumes_to_the_same_bytes(encoder, stories, tmp_path, fatal_call, whole):
+    flags = train_flags(encoder, stories, tmp_path / "killed", *SHORT_RUN, "--resume_from_checkpoint", "latest")
+    assert subprocess.run([sys.executable, "-c", KILLED, str(fatal_call), *flags]).returncode == -signal.SIGKILL
+    assert [path.name for path in checkpoints_in(tmp_path / "killed")] == whole
+    run_ner_memory.main(flags)
+    assert weights(tmp_path / "killed") == weights(train(encoder, stories, tmp_path / "calm", *SHORT_RUN))
+    assert [path.name for path in checkpoints_in(tmp_path / "killed")] == ["checkpoint-6", "checkpoint-9"]
+
+
+def test_resuming_with_other_data_or_settings_or_a_damaged_checkpoint_is_refused(encoder, stories, cli, tmp_path):
+    folder, other = train(encoder, stories, tmp_path / "model", *SHORT_RUN), write_jsonl(tmp_path / "b", STORIES[1:])
+    flags = [*SHORT_RUN, "--resume_from_checkpoint", "latest"]
+    assert "the training data was" in cli("train", *train_flags(encoder, other, folder, *flags), status=2)[1]
+    assert "--seed was 42" in cli("train", *train_flags(encoder, stories, folder, *flags, "--seed", 1), status=2)[1]
+    (folder / "checkpoint-9/training_state.pt").write_bytes(b"")
+    assert "cannot resume" in cli("train", *train_flags(encoder, stories, folder, *flags), status=2)[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--validation_file", "missing.jsonl"], "missing.jsonl"),
+        (["--num_train_epochs", 0], "at least 1"),
+        (["--learning_rate", "nan"], "at least 0"),
+        (["--encoder_layers", 5], "the encoder has 1"),
+        (["--max_length", 600], "at most 510"),
+        (["--model_name_or_path", "missing/model"], "cannot load"),
+        (["--output_dir", __file__], "cannot write"),
+    ],
+)
+def test_mistakes_are_found_before_the_first_step(encoder, stories, cli, tmp_path, flags, cause):
+    err = cli("train", *train_flags(encoder, stories, tmp_path, *flags), status=2)[1]
+    assert cause in err and "Training on" not in err
+
+
+def test_a_model_is_overwritten_only_when_asked(encoder, stories, model_dir, cli):
+    before, flags = weights(model_dir), train_flags(encoder, stories, model_dir, "--max_train_steps", 1)
+    for extra in ([], ["--resume_from_checkpoint", "latest"]):
+        assert "--overwrite_output_dir" in cli("train", *flags, *extra, status=2)[1]
+    assert weights(model_dir) == before
+    cli("train", *flags, "--overwrite_output_dir")
+    assert weights(model_dir) != before
+
+
+def test_ctrl_c_ends_with_one_message(encoder, stories, tmp_path):
+    command = [*AMN_NER, "train", *train_flags(encoder, stories, tmp_path, "--max_train_steps", 100_000)]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        next(line for line in process.stderr if "step/s" in line or "Training on" in line)
+        process.send_signal(signal.SIGINT)
+        err = process.stderr.read()
+    assert process.returncode == 130 and "Interrupted." in err and "Traceback" not in err
+
+
+def test_each_epoch_is_validated_and_overlaps_are_counted(encoder, cli, tmp_path):
+    nested = {"text": "西安周岚", "entities": [{"start": 0, "end": end, "label": "人名"} for end in (2, 4)]}
+    data = write_jsonl(tmp_path / "data", [*STORIES, nested])
+    flags = train_flags(encoder, data, tmp_path / "model", "--num_train_epochs", 2, "--validation_file", data)
+    out, err = cli("train", *flags, "--gradient_accumulation_steps", 2)
+    assert "Epoch 1" in out and "Epoch 2" in out and out.count("(all)") == 2
+    assert "Left out 1 overlapping span(s)" in err and "line 51" in err
+
+
+def test_a_validation_split_takes_whole_records(encoder, stories):
+    args = run_ner_memory.parse_args(train_flags(encoder, stories, "unused", "--validation_split_percentage", 20))
+    kept, held = load_records(args)
+    assert len(held) == 10
+    assert sorted(record.text for record in kept + held) == sorted(item["text"] for item in STORIES)
+
+
+def test_calibration_holds_out_three_percent_and_then_adds_them_to_the_memory(encoder, tmp_path):
+    assert calibration_split([Record.from_dict(item) for item in STORIES], 0)[1] == []
+    items = [marked("[周岚|人名]去" * 8 + str(number)) for number in range(900)]
+    assert len(calibration_split([Record.from_dict(item) for item in items], 0)[1]) == 27
+    model = load(train(encoder, write_jsonl(tmp_path / "data", items), tmp_path / "model", "--max_train_steps", 8)).model
+    assert model.config.temperature != 1
+    assert sorted(row.text for row in model.memory.rows()) == sorted(item["text"] for item in items)
+    assert model.memory.keys.any(1).all()
+
+
+def test_continuing_adds_a_type_and_keeps_the_old_ones_the_memory_and_corrections(model_dir, tmp_path):
+    ner, taught = load(model_dir), marked("[云杉|人名]来了")
+    ner.remember(taught)
+    ner.save_pretrained(model_dir)
+    new = [marked(f"{person}在[星河|shop]等朋友。") for person in ("周岚", "唐果", "许一鸣", "林小舟")]
+    after = load(train(model_dir, write_jsonl(tmp_path / "new", new), tmp_path / "after", "--max_train_steps", 40))
+    assert after.model.config.types == [*ner.model.config.types, "shop"]
+    assert after.list_corrections() == [taught]
+    assert np.array_equal(after.model.memory.chars[: len(ner.model.memory.chars)], ner.model.memory.chars)
+    assert spans(after(new[0]["text"])) == [(0, 2, "人名"), (3, 5, "shop")]
+    assert [spans(after(item["text"])) for item in STORIES] == [spans(item["entities"]) for item in STORIES]
+
+
+def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories, cli, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    three, folder = write_jsonl(tmp_path / "three", STORIES[:3]), tmp_path / "model"
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port, run_ner_memory.__file__]
+    flags = ["--num_train_epochs", 1, "--checkpointing_steps", "epoch", "--validation_file", three]
+    done = subprocess.run(
+        [*launch, *train_flags(encoder, stories, folder, *flags)],
+        env={**os.environ, "ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert load(folder / "checkpoint-2").model.memory.keys.any(1).all()
+    assert done.stdout.count("(all)") == 1
+    assert cli("evaluate", folder, three)[0].split("\n\n")[0] in done.stdout
