@@ -40,12 +40,14 @@ class Lesson(NamedTuple):
     sources: list[Source]
 
 
-def check_correction(record: Record, types: Sequence[str]) -> None:
+def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> None:
     where = record.where or repr(record.text[:30])
     if not record.labelled:
         raise UserError(f'{where}: a correction needs "entities"; give an empty list to teach that there are none')
     if not record.text.strip():
         raise UserError(f"{where}: a correction needs a text")
+    if as_rule and not record.spans:
+        raise UserError(f"{where}: the text has no entity to make a rule of; teach it as an ordinary correction")
     for span in record.spans:
         if span.label not in types:
             raise UserError(

@@ -20,16 +20,16 @@ class LegalCRF(nn.Module):
         """The scores for decoding, which never looks at those of illegal moves."""
         return Transitions(*(getattr(self.chain, name).detach().float().cpu().numpy() for name in _PARAMETERS))
 
-    def forward(self, emissions: Tensor, labels: Tensor, unlabelled_tags: Tensor | None = None) -> Tensor:
+    def forward(self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None) -> Tensor:
         """The mean negative log-likelihood of a sentence.
 
         Args:
             emissions: (batch, length, tags).
             labels: (batch, length). Positions labelled -100 are left out of the sequence.
-            unlabelled_tags: (batch, tags). Where the label is O, these tags are neither right nor wrong.
+            unmarked_tags: (batch, tags). Where the label is O, these tags are neither right nor wrong.
         """
-        if unlabelled_tags is not None:
-            emissions = emissions.masked_fill(unlabelled_tags[:, None] & (labels == 0)[..., None], _FORBIDDEN)
+        if unmarked_tags is not None:
+            emissions = emissions.masked_fill(unmarked_tags[:, None] & (labels == 0)[..., None], _FORBIDDEN)
         known = labels != IGNORED
         order = torch.argsort(~known, dim=1, stable=True)
         mask = known.gather(1, order)

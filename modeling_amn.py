@@ -293,7 +293,7 @@ class AMNForTokenClassification(AMNModel):
         labels: Tensor | None = None,
         row_ids: Tensor | None = None,
         memory_states: Tensor | None = None,
-        unlabelled_tags: Tensor | None = None,
+        unmarked_tags: Tensor | None = None,
         output_memory: bool = False,
     ) -> AMNOutput:
         """Score every tag for every token.
@@ -306,7 +306,7 @@ class AMNForTokenClassification(AMNModel):
             labels: (batch, length) tags, -100 where there is none.
             row_ids: (batch,) each training piece's own row, whose record it must not see.
             memory_states: (batch, rows, row length, width) from the trainer's cache.
-            unlabelled_tags: (batch, tags) true for the types that a piece was not labelled for, which its O may hide.
+            unmarked_tags: (batch, tags) true for the types that a piece was not labelled for, which its O may hide.
             output_memory: Also return `states` and `memory_attention`.
         """
         if memory_ids is None and labels is None:
@@ -321,9 +321,9 @@ class AMNForTokenClassification(AMNModel):
             if features.has_rows is not None and self.config.plain_loss_weight:
                 plain = self.plain_classifier(features.hidden.to(dtype))
                 logits = plain + logits * features.has_rows[:, None, None]
-            loss = None if labels is None else self.crf(logits, labels, unlabelled_tags)
+            loss = None if labels is None else self.crf(logits, labels, unmarked_tags)
             if loss is not None and plain is not None:
-                loss = torch.lerp(loss, self.crf(plain, labels, unlabelled_tags), self.config.plain_loss_weight)
+                loss = torch.lerp(loss, self.crf(plain, labels, unmarked_tags), self.config.plain_loss_weight)
         if output_memory:
             return AMNOutput(loss=loss, logits=logits, states=features.states, memory_attention=features.attention)
         return AMNOutput(loss=loss, logits=logits)

@@ -209,8 +209,9 @@ class AMNPipeline(Pipeline):
         """
         texts, rules = [], {}
         for record in _records(records):
-            check_correction(record, self.model.config.types)
-            if always or record.always:
+            as_rule = always or record.always
+            check_correction(record, self.model.config.types, as_rule)
+            if as_rule:
                 rules.update({record.text[start:end]: label for start, end, label in record.spans})
             else:
                 texts.append(record)

@@ -73,7 +73,7 @@ def training_columns(rows: Sequence[Row], retriever: Retriever, num_proc: int | 
     columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
     if config.labelled_from:
         first_record = np.repeat([0, *(config.labelled_from.get(label, 0) for label in config.types)], 3)[2:]
-        columns["unlabelled_tags"] = [(row.record < first_record).tolist() for row in rows]
+        columns["unmarked_tags"] = [(row.record < first_record).tolist() for row in rows]
     dataset = Dataset.from_dict({**columns, "row_ids": range(len(rows))})
     if not config.has_memory:
         return dataset

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from amn_ner.records_amn import Record, Span
 
 TYPES = ["LOC", "人名", "geo-city"]
-AWKWARD = "西安去了ab1#\"\\ \u3000\u200b\u2028\r\n。！”《》İ𠮷🎉"
+AWKWARD = '西安去了ab1#"\\ \u3000\u200b\u2028\r\n。！”《》İ𠮷🎉'
 
 
 @st.composite

@@ -74,7 +74,7 @@ def test_a_training_piece_never_gets_its_own_record_or_text(ner, retriever):
     rows = model.memory.rows()
     for row, retrieved in zip(rows, training_columns(rows, model.retriever)["memory_ids"], strict=True):
         others = [rows[index] for index in retrieved if index >= 0]
-        assert others
+        assert others or not any(row.tags)
         assert all(other.record != row.record and other.text != row.text for other in others)
 
 

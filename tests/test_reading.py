@@ -109,7 +109,10 @@ def test_corpora_give_their_published_counts(data_dir, name, num_records, num_en
 
 @given(st.lists(records(overlapping=True), min_size=1, max_size=3))
 def test_json_formats_round_trip(items):
-    tasks = [{"data": task["data"], "annotations": task["predictions"]} for task in json.loads(written(items, "label-studio"))]
+    tasks = [
+        {"data": task["data"], "annotations": task["predictions"]}
+        for task in json.loads(written(items, "label-studio"))
+    ]
     assert contents(read(written(items, "records"))) == contents(items)
     assert contents(read(written(items, "doccano"))) == contents(items)
     assert contents(read(written(items, "clue"), texts=[record.text for record in items])) == contents(items)
@@ -153,7 +156,11 @@ def test_brat_joins_line_wraps_and_skips_relations():
 
 def test_label_studio_reads_one_annotation_and_never_an_unannotated_task(cli, tmp_path):
     annotations = [
-        [annotation(0, 3, updated_at="2026-02"), annotation(1, 3, updated_at="2026-03"), annotation(0, 1, updated_at="2026-01")],
+        [
+            annotation(0, 3, updated_at="2026-02"),
+            annotation(1, 3, updated_at="2026-03"),
+            annotation(0, 1, updated_at="2026-01"),
+        ],
         [annotation(1, 3, ground_truth=True), annotation(0, 3, updated_at="2026-03")],
         [{"result": []}],
         [annotation(1, 3, was_cancelled=True)],

@@ -105,7 +105,9 @@ def test_calibration_holds_out_three_percent_and_then_adds_them_to_the_memory(en
     assert calibration_split([Record.from_dict(item) for item in STORIES], 0)[1] == []
     items = [marked("[周岚|人名]去" * 8 + str(number)) for number in range(900)]
     assert len(calibration_split([Record.from_dict(item) for item in items], 0)[1]) == 27
-    model = load(train(encoder, write_jsonl(tmp_path / "data", items), tmp_path / "model", "--max_train_steps", 8)).model
+    model = load(
+        train(encoder, write_jsonl(tmp_path / "data", items), tmp_path / "model", "--max_train_steps", 8)
+    ).model
     assert model.config.temperature != 1
     assert sorted(row.text for row in model.memory.rows()) == sorted(item["text"] for item in items)
     assert model.memory.keys.any(1).all()

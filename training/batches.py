@@ -52,9 +52,5 @@ def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Te
         "input_ids": padded(input_ids, config.pad_token_id),
         "attention_mask": padded([[1] * len(tokens) for tokens in input_ids], 0),
         "labels": padded([[IGNORED, *tags, IGNORED] for tags in columns["tags"]], IGNORED),
-        **{
-            name: torch.tensor(columns[name])
-            for name in ("row_ids", "memory_ids", "unlabelled_tags")
-            if name in columns
-        },
+        **{name: torch.tensor(columns[name]) for name in ("row_ids", "memory_ids", "unmarked_tags") if name in columns},
     }

@@ -8,6 +8,7 @@ import datasets
 import psutil
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate.utils import parse_flag_from_env
 
 from amn_ner.hardware_amn import fast_dtype
 from amn_ner.training.loading import quiet_transformers
@@ -15,7 +16,9 @@ from amn_ner.training.loading import quiet_transformers
 
 def start_accelerator(threads: int | None) -> Accelerator:
     """Mixed precision follows the hardware, and only the main process reports."""
-    precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(fast_dtype(PartialState().device), "no")
+    # The first state that is made decides whether CPU processes join up, and it ignores the variable by itself.
+    device = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU")).device
+    precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(fast_dtype(device), "no")
     accelerator = Accelerator(
         mixed_precision=precision, kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)]
     )
