@@ -19,7 +19,7 @@ _MAX_POSTINGS = 100
 
 def visible(rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """Which rows lie in none of the (ranges, 2) hidden ranges."""
-    return ~((rows[:, None] >= hidden[:, 0]) & (rows[:, None] < hidden[:, 1])).any(1)
+    return np.all((rows[:, None] < hidden[:, 0]) | (rows[:, None] >= hidden[:, 1]), axis=1)
 
 
 class Matches(NamedTuple):

@@ -151,7 +151,7 @@ class Memory:
         kept = np.setdiff1d(np.arange(len(self)), np.fromiter(rows, np.int64))
         characters = ranges(self.offsets[kept], self.lengths[kept])
         return Memory(
-            *(array[characters] for array in (self.chars, self.token_ids, self.tags, self.keys)),
+            **{name: getattr(self, name)[characters] for name in ("chars", "token_ids", "tags", "keys")},
             offsets=np.concatenate([[0], np.cumsum(self.lengths[kept])]),
             records=self.records[kept],
             starts=self.starts[kept],

@@ -44,7 +44,7 @@ class AMNPipeline(Pipeline):
 
     def __init__(self, model: Any, tokenizer: Any, task: str = "token-classification", **kwargs: Any) -> None:
         """Without a `dtype`, the encoder computes in half precision where the hardware is built for it."""
-        dtype = kwargs.get("dtype") or "auto"
+        dtype: Any = kwargs.get("dtype") or "auto"
         super().__init__(model, tokenizer, task=task, **kwargs)
         self._compute_dtype = fast_dtype(self.device) if dtype == "auto" else dtype
         self._teaching = threading.Lock()

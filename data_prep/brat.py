@@ -49,7 +49,7 @@ def _document(text_file: Path, identity: str, encoding: str | None, notes: Count
     # brat counts a byte order mark and carriage returns, but an editor or git may have added them since.
     bare = raw.removeprefix("\ufeff")
     text = max((bare, raw, bare.replace("\r\n", "\n")), key=lambda text: sum(item.fits(text) for item in annotations))
-    spans = []
+    spans: list[Span] = []
     for item in annotations:
         if not item.fits(text):
             raise UserError(

@@ -26,7 +26,7 @@ def read_task(item: Mapping[str, Any], notes: Counter[str]) -> Record:
     done = [one for one in annotations if not (one.get("was_cancelled") or one.get("skipped"))]
     if len(done) > 1:
         notes["tasks have several annotations; the ground truth was read, or else the last updated"] += 1
-    chosen = max(reversed(done), key=_recency, default={})
+    chosen: Mapping[str, Any] = max(reversed(done), key=_recency, default={})
     results = [result for result in chosen.get("result") or () if (result.get("value") or {}).get("start") is not None]
     # A region's other controls, such as choices, repeat its offsets.
     results = [result for result in results if (result.get("type") or "labels").endswith("labels")]

@@ -79,7 +79,8 @@ def report(source: str, notes: Counter[str]) -> None:
 
 def _judge(lines: Iterator[Line], otherwise: str) -> tuple[str, Iterable[Line]]:
     """Tell the format from as few lines as will do, since they may be arriving through a pipe."""
-    seen, tagged = [], []
+    seen: list[Line] = []
+    tagged: list[bool] = []
     for number, line in lines:
         seen.append((number, line))
         if not line.strip():

@@ -20,7 +20,7 @@ def character_tokenizer(encoder: str) -> PreTrainedTokenizerFast:
         vocabulary[" "] = vocabulary.pop("[unused1]")
 
     # Each step keeps the length. NFKC would not, nor would lowercasing İ.
-    steps = [normalizers.Replace(Regex(r"\s"), " ")]
+    steps: list[normalizers.Normalizer] = [normalizers.Replace(Regex(r"\s"), " ")]
     steps += [normalizers.Replace(old, new) for old, new in _LOOKALIKES.items() if old not in vocabulary]
     if "A" not in vocabulary:
         steps += [normalizers.Replace("İ", "i"), normalizers.Lowercase()]

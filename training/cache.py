@@ -42,7 +42,8 @@ class StateCache:
         """Give the memory's rows a key where training has not: all of them after live states."""
         memory = self.model.memory
         if self.holds_keys:
-            self.model.encode_memory(np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)) if self.active else None)
+            keyless = np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)).tolist()
+            self.model.encode_memory(keyless if self.active else None)
 
     def _compressed(self, states: torch.Tensor) -> np.ndarray:
         return quantized(states) if self.holds_keys else states.detach().half().cpu().numpy()
