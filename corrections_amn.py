@@ -51,12 +51,13 @@ def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> Non
     for span in record.spans:
         if span.label not in types:
             raise UserError(
-                f"{where}: the model has no type {span.label!r}, only {', '.join(types)}; a new type needs training"
+                f"{record.place_of(span) or where}: the model has no type {span.label!r}, only {', '.join(types)}; "
+                "a new type needs training"
             )
     for left, right in pairwise(record.spans):
         if left.overlaps(right):
             raise UserError(
-                f"{where}: the spans {left.start}-{left.end} and {right.start}-{right.end} overlap, "
+                f"{record.place_of(right) or where}: the spans {left.start}-{left.end} and {right.start}-{right.end} overlap, "
                 "and the model gives no nested entities; keep one"
             )
 

@@ -1,11 +1,12 @@
 """The one record that every part shares: a text and its labelled spans."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any, NamedTuple
 
 MAX_TEXT_LENGTH = 10_000_000
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(\.0)?")
 
 
 class UserError(ValueError):
@@ -34,6 +35,7 @@ class Record:
         labelled: False when the source gave no labels, which differs from a text without entities.
         where: The file and line, for messages.
         always: As a correction, its entities are hard rules.
+        span_places: The file and line of each span that has one of its own.
     """
 
     text: str
@@ -42,12 +44,11 @@ class Record:
     labelled: bool = True
     where: str = field(default="", compare=False)
     always: bool = False
+    span_places: Mapping[Span, str] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         check_text(self.text)
-        for span in self.spans:
-            _check_span(span, len(self.text))
-        spans = {Span(int(start), int(end), label) for start, end, label in self.spans}
+        spans = {_checked(span, len(self.text)) for span in self.spans}
         object.__setattr__(self, "spans", tuple(sorted(spans)))
 
     @classmethod
@@ -64,6 +65,9 @@ class Record:
         except (KeyError, TypeError):
             raise UserError('"entities" must be a list of objects with "start", "end" and "label"') from None
         return cls(item["text"], spans, item.get("id"), entities is not None, where, item.get("always") is True)
+
+    def place_of(self, span: Span) -> str:
+        return self.span_places.get(span, self.where)
 
     def to_dict(self) -> dict[str, Any]:
         identity = {} if self.id is None else {"id": self.id}
@@ -82,15 +86,22 @@ def check_text(text: Any) -> None:
         raise UserError(f"the text holds half of a surrogate pair at offset {error.start}") from None
 
 
-def _check_span(span: Span, text_length: int) -> None:
-    if not all(isinstance(offset, Integral) and not isinstance(offset, bool) for offset in span[:2]):
-        raise UserError(f"offsets must be whole numbers, not {span.start!r} and {span.end!r}")
+def as_offset(value: Any) -> int:
+    """Spreadsheets and data frames also write 12 as 12.0 or "12"."""
+    if not (digits := _WHOLE_NUMBER.fullmatch(str(value))):
+        raise UserError(f"offsets must be whole numbers, not {value!r:.40}")
+    return int(digits[1])
+
+
+def _checked(span: Span, text_length: int) -> Span:
     if not isinstance(span.label, str) or not span.label.strip():
         raise UserError(f"the span {span.start}-{span.end} needs a type name, not {span.label!r}")
+    span = Span(as_offset(span.start), as_offset(span.end), span.label.strip())
     if span.start >= span.end:
         raise UserError(f"the span {span.start}-{span.end} is empty or reversed; its end is exclusive")
     if span.start < 0 or span.end > text_length:
         raise UserError(f"the span {span.start}-{span.end} lies outside the text, which has {text_length} characters")
+    return span
 
 
 def without_overlaps(spans: Iterable[Span]) -> list[Span]:

@@ -18,7 +18,9 @@ _SHOWN = 10
 def convert(path: str, input_format: str | None, encoding: str | None) -> None:
     """Print any supported file or brat folder as records."""
     records = list(read_records(path, input_format, encoding))
-    for record in only_labelled(path, records) if any(record.labelled for record in records) else records:
+    if not records or any(record.labelled for record in records):
+        records = only_labelled(path, records)
+    for record in records:
         print(json_line(record.to_dict()))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from amn_ner.cli import options
-from amn_ner.data_prep.reading import only_labelled, read_records
+from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 from amn_ner.records_amn import Record, UserError
 from amn_ner.storage_amn import CONFIG_FILE, staged
@@ -103,8 +103,8 @@ def forget(
 
 def _without_type(record: Record, types: Sequence[str]) -> Record:
     """A `name<TAB>type` line names that rule."""
-    name, tab, label = record.text.strip().rpartition("\t")
-    return Record(name.strip()) if tab and label.strip() in types and not record.labelled else record
+    columns = name_and_type(record.text)
+    return Record(columns[0]) if len(columns) == 2 and columns[1] in types and not record.labelled else record
 
 
 @contextmanager

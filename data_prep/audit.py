@@ -56,7 +56,7 @@ def audit(files: Mapping[str, Sequence[Record]]) -> list[Finding]:
     uses: _Uses = defaultdict(lambda: defaultdict(list))
     for record in records:
         for span in record.spans:
-            uses[record.text[span.start : span.end]][span.label].append(record.where)
+            uses[record.text[span.start : span.end]][span.label].append(record.place_of(span))
     findings = [
         *(finding for record in records for finding in _span_findings(record, uses)),
         *_repeated_texts(files),
@@ -75,17 +75,17 @@ def _span_findings(record: Record, uses: _Uses) -> Iterator[Finding]:
     text = record.text
     furthest: Span | None = None
     for span in record.spans:
-        mention = text[span.start : span.end]
+        mention, where = text[span.start : span.end], record.place_of(span)
         if mention != mention.strip():
-            yield Finding("whitespace", record.where, _shown(text, span))
+            yield Finding("whitespace", where, _shown(text, span))
         if furthest and furthest.overlaps(span):
-            yield Finding("overlap", record.where, f"{_shown(text, furthest)} and {_shown(text, span)}")
+            yield Finding("overlap", where, f"{_shown(text, furthest)} and {_shown(text, span)}")
         furthest = span if not furthest or span.end > furthest.end else furthest
         if likelier := _likelier_reading(record, span, uses):
             message = f"{_shown(text, span)} lies beside {likelier[1]!r}, so labelled {likelier[0]} time(s) elsewhere"
-            yield Finding("shifted", record.where, message, likelier[0])
+            yield Finding("shifted", where, message, likelier[0])
         elif mention[0] in _SEPARATORS or mention[-1] in _SEPARATORS:
-            yield Finding("shifted", record.where, f"{_shown(text, span)} has punctuation at an edge")
+            yield Finding("shifted", where, f"{_shown(text, span)} has punctuation at an edge")
 
 
 def _likelier_reading(record: Record, span: Span, uses: _Uses) -> tuple[int, str] | None:
@@ -135,18 +135,20 @@ def _unlabelled(records: Sequence[Record], uses: _Uses) -> Iterator[Finding]:
         covered = {position for span in record.spans for position in range(span.start, span.end)}
         for start, length, word in zip(*(array.tolist() for array in trie.find(code_points(record.text))), strict=True):
             if covered.isdisjoint(range(start, start + length)):
-                bare[strings[word]].append(record.where)
+                bare[strings[word]].append((record.where, start))
     for string, places in bare.items():
         label, labelled = max(uses[string].items(), key=lambda item: len(item[1]))
+        where, start = places[0]
         message = (
-            f"{string!r} is unlabelled {len(places)} time(s), and {label} {len(labelled)} time(s), as at {labelled[0]}"
+            f"{string!r} is unlabelled {len(places)} time(s), first at offset {start}, and {label} {len(labelled)} "
+            f"time(s), as at {labelled[0]}"
         )
-        yield Finding("unlabelled", places[0], message, len(labelled) / len(places))
+        yield Finding("unlabelled", where, message, len(labelled) / len(places))
 
 
 def _rare_types(records: Sequence[Record]) -> Iterator[Finding]:
     counts = Counter(span.label for record in records for span in record.spans)
-    first = {span.label: record.where for record in reversed(records) for span in record.spans}
+    first = {span.label: record.place_of(span) for record in reversed(records) for span in record.spans}
     for label, count in counts.items():
         if count < _RARE:
             yield Finding("rare", first[label], f"{label!r} has {count}", -count)

@@ -49,7 +49,7 @@ def _document(text_file: Path, identity: str, encoding: str | None, notes: Count
     # brat counts a byte order mark and carriage returns, but an editor or git may have added them since.
     bare = raw.removeprefix("\ufeff")
     text = max((bare, raw, bare.replace("\r\n", "\n")), key=lambda text: sum(item.fits(text) for item in annotations))
-    spans: list[Span] = []
+    places: dict[Span, str] = {}
     for item in annotations:
         if not item.fits(text):
             raise UserError(
@@ -62,10 +62,11 @@ def _document(text_file: Path, identity: str, encoding: str | None, notes: Count
         else:
             notes["discontinuous entities were read as one span for each fragment"] += 1
         with at(item.where):
-            spans += Record(text, tuple(Span(start, end, item.label) for start, end in fragments)).spans
+            spans = Record(text, tuple(Span(start, end, item.label) for start, end in fragments)).spans
+        places.update(dict.fromkeys(spans, item.where))
     # brat makes an empty .ann for every document, whether or not anyone has opened it.
-    with at(where := place(str(ann_file if annotations else text_file), 1)):
-        return Record(text, tuple(spans), identity, labelled=bool(annotations), where=where)
+    with at(where := place(str(text_file), 1)):
+        return Record(text, tuple(places), identity, labelled=bool(annotations), where=where, span_places=places)
 
 
 def _annotations(path: str, encoding: str | None) -> Iterator[_Annotation]:

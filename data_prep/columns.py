@@ -52,7 +52,7 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: AMNConfig, first_
             whole.update(span for span in spans if piece.start <= span.start and span.end <= piece.end)
             tags = spans_to_tags((span.shifted(-piece.start) for span in spans), piece.end - piece.start, types)
             rows.append(Row(record.text[piece.start : piece.end], (), tags, number, piece.start))
-        lost += [record.where] * (len(record.spans) - len(whole))
+        lost += [record.place_of(span) for span in record.spans if span not in whole]
     if lost:
         logger.warning(
             "Left out %d span(s) too long to lie whole in a piece of %d characters, the first at %s.",

@@ -1,6 +1,7 @@
 """Tagged tokens: CoNLL columns, and `tokens` with `ner_tags`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import Any
@@ -30,7 +31,7 @@ def looks_tagged(line: str) -> bool:
     return bool(_NOT_A_TOKEN.match(line) or (len(columns) > 1 and _TAG.fullmatch(columns[-1])))
 
 
-def read_conll(path: str, lines: Iterable[Line], glued: bool | None) -> Iterator[Record]:
+def read_conll(path: str, lines: Iterable[Line], glued: bool | None, notes: Counter[str]) -> Iterator[Record]:
     """The token is the first column, or the second after a running number, and the tag is the last.
 
     Args:
@@ -46,7 +47,7 @@ def read_conll(path: str, lines: Iterable[Line], glued: bool | None) -> Iterator
         if glued:
             tokens = [_unglued(token, place(path, number)) for token, (number, _) in zip(tokens, sentence, strict=True)]
         with at(where := place(path, sentence[0][0])):
-            record = tagged_record(tokens, [columns[-1] for _, columns in sentence], where=where)
+            record = tagged_record(tokens, [columns[-1] for _, columns in sentence], notes, where=where)
         yield record
 
 
@@ -59,7 +60,7 @@ def _sentences(path: str, lines: Iterable[Line]) -> Iterator[_Sentence]:
                 if not looks_tagged(line):
                     raise UserError(
                         f"{place(path, number)}: the tag is missing from {line[:40]!r}; expected a token, then a tag "
-                        "such as O or B-LOC (if this is not CoNLL, see --input_format)"
+                        "such as O or B-LOC. If this is JSON, remove what stands before it; or see --input_format"
                     )
                 sentence.append((number, _columns(line)))
             yield sentence
@@ -82,7 +83,9 @@ def _unglued(token: str, where: str) -> str:
     raise UserError(f"{where}: {token!r} is not a character followed by its position; try --input_format conll")
 
 
-def tagged_record(tokens: Sequence[str], tags: Sequence[Any], identity: Any = None, where: str = "") -> Record:
+def tagged_record(
+    tokens: Sequence[str], tags: Sequence[Any], notes: Counter[str], identity: Any = None, where: str = ""
+) -> Record:
     """Join the tokens. A tag that continues nothing of its type opens an entity."""
     if len(tokens) != len(tags):
         raise UserError(f"there are {len(tokens)} tokens but {len(tags)} tags")
@@ -98,5 +101,7 @@ def tagged_record(tokens: Sequence[str], tags: Sequence[Any], identity: Any = No
             spans[-1] = spans[-1]._replace(end=end)
         elif prefix != "O":
             spans.append(Span(position, end, match["type"]))
+            if prefix in "IMEL":
+                notes["tags continue no entity of their type, and were read as opening one"] += 1
         position, open_type = end, match["type"] if prefix in "BIM" else None
     return Record("".join(tokens), tuple(spans), identity, where=where)

@@ -29,7 +29,7 @@ def read_dataset(name: str, config: str | None, input_format: str | None) -> tup
         notes: Counter[str] = Counter()
         if rows.column_names == ["text"]:  # how datasets loads a folder of CoNLL files
             glued = input_format == "weibo" if input_format else None
-            records = list(read_conll(source, enumerate(rows["text"], 1), glued))
+            records = list(read_conll(source, enumerate(rows["text"], 1), glued, notes))
         elif input_format and input_format not in READERS:
             raise UserError(f"the rows of {name} cannot be read as {input_format}; choose from {', '.join(READERS)}")
         else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from amn_ner.data_prep.offsets import check_mention, from_utf16
-from amn_ner.records_amn import Record, Span, UserError, check_text
+from amn_ner.records_amn import Record, Span, UserError, as_offset, check_text
 
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 
@@ -27,9 +27,7 @@ def read_task(item: Mapping[str, Any], notes: Counter[str]) -> Record:
     if len(done) > 1:
         notes["tasks have several annotations; the ground truth was read, or else the last updated"] += 1
     chosen: Mapping[str, Any] = max(reversed(done), key=_recency, default={})
-    results = [result for result in chosen.get("result") or () if (result.get("value") or {}).get("start") is not None]
-    # A region's other controls, such as choices, repeat its offsets.
-    results = [result for result in results if (result.get("type") or "labels").endswith("labels")]
+    results = [result for result in chosen.get("result") or () if "start" in (result.get("value") or {})]
     if len(targets := {result.get("to_name") for result in results}) > 1:
         raise UserError("the task labels more than one text; only one can be read")
     regions = [result["value"] for result in results]
@@ -58,12 +56,14 @@ def _record(
     labelled: bool,
     notes: Counter[str],
 ) -> Record:
-    if any(not isinstance(region["start"], int) for region in regions):
-        raise UserError("the regions have no character offsets; only labels on a <Text> tag can be read")
-    if unlabelled := sum(not region.get("labels") for region in regions):
+    if any("startOffset" in region for region in regions):
+        raise UserError("the regions lie in HTML or paragraphs; only labels on a <Text> tag can be read")
+    marked = [(region, label) for region in regions for label in _labels(region)]
+    spans = [Span(as_offset(region["start"]), as_offset(region["end"]), label) for region, label in marked]
+    # A region's other controls, such as choices, repeat its offsets.
+    places = {(as_offset(region["start"]), as_offset(region["end"])) for region in regions}
+    if unlabelled := len(places - {span[:2] for span in spans}):
         notes["regions have no label and were left out"] += unlabelled
-    marked = [(region, label) for region in regions for label in region.get("labels") or ()]
-    spans = [Span(region["start"], region["end"], label) for region, label in marked]
     mentions = [region.get("text") for region, _ in marked]
 
     # Some versions count UTF-16 units. The mentions tell which, and which field is the text.
@@ -77,6 +77,11 @@ def _record(
         if not _fits(texts[0], span, mention):
             check_mention(texts[0], span, mention, "; if the task holds a link to its text, export the text itself")
     return Record(texts[0], tuple(spans), identity, labelled)
+
+
+def _labels(region: Mapping[str, Any]) -> list[str]:
+    labels = region.get("labels") or []
+    return [labels] if isinstance(labels, str) else labels
 
 
 def _candidate_texts(data: Mapping[str, Any], target: str | None, can_verify: bool) -> list[str]:

@@ -10,7 +10,7 @@ from amn_ner.data_prep import label_studio
 from amn_ner.data_prep.conll import tagged_record
 from amn_ner.data_prep.offsets import check_mention, from_utf16
 from amn_ner.data_prep.sources import at
-from amn_ner.records_amn import Record, Span, UserError, check_text
+from amn_ner.records_amn import Record, Span, UserError, as_offset, check_text
 
 Item = Mapping[str, Any]
 _DOCCANO_KEYS = ("label", "labels", "entities", "annotations")
@@ -19,6 +19,8 @@ _TAG_KEYS = ("ner_tags", "tags", "labels")
 
 def _text(item: Item) -> str:
     text = item["text"] if item.get("text") is not None else item.get("data")
+    if text is None and "text" in item:
+        raise UserError('"text" is null')
     if text is None:
         raise UserError(f'found no "text" among the keys {", ".join(map(repr, item)) or "(none)"}')
     check_text(text)
@@ -28,7 +30,7 @@ def _text(item: Item) -> str:
 def _record(item: Item, notes: Counter[str]) -> Record:
     record = Record.from_dict({**item, "text": _text(item)})
     for entity in item.get("entities") or ():
-        span = Span(entity["start"], entity["end"], "")
+        span = Span(as_offset(entity["start"]), as_offset(entity["end"]), "")
         check_mention(record.text, span, entity.get("text"), '; correct the offsets, or the entity\'s "text"')
     return record
 
@@ -38,7 +40,7 @@ def _cluener(item: Item, notes: Counter[str]) -> Record:
     for label, mentions in (item.get("label") or {}).items():
         for mention, places in (mentions or {}).items():
             for start, last in places or ():
-                spans.append(Span(start, last + 1, label))
+                spans.append(Span(as_offset(start), as_offset(last) + 1, label))
                 check_mention(text, spans[-1], mention, " (CLUENER's ends are inclusive)")
     return Record(text, tuple(spans), item.get("id"), item.get("label") is not None)
 
@@ -46,7 +48,7 @@ def _cluener(item: Item, notes: Counter[str]) -> Record:
 def _tokens(item: Item, notes: Counter[str]) -> Record:
     for key in _TAG_KEYS:
         if item.get(key) is not None:
-            return tagged_record(item["tokens"], item[key], item.get("id"))
+            return tagged_record(item["tokens"], item[key], notes, item.get("id"))
     return Record("".join(item["tokens"]), id=item.get("id"), labelled=False)
 
 
@@ -75,7 +77,8 @@ def _doccano_span(entry: Any) -> Span:
         start, end, label = entry
     else:
         raise UserError(f"expected a label such as [start, end, type], not {entry!r}")
-    return Span(start, end, str(label) if isinstance(label, int) else label)  # early versions export the type's id
+    # Early versions export the type's id.
+    return Span(as_offset(start), as_offset(end), str(label) if isinstance(label, int) else label)
 
 
 READERS: dict[str, Callable[[Item, Counter[str]], Record]] = {

@@ -15,6 +15,7 @@ from amn_ner.records_amn import Record, Span, UserError
 
 logger = logging.getLogger("amn_ner")
 _JSON = re.compile(r"""\s*(\{\s*(["'}]|$)|\[[\s\[]*(\{|\]\s*$|$))""")
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 _LINES_TO_JUDGE_BY = 20
 
 
@@ -47,7 +48,7 @@ def read_records(
             )
             yield from read_objects(items, input_format, notes)
         elif name in ("conll", "weibo"):
-            yield from read_conll(path, lines, glued=name == "weibo" if input_format else None)
+            yield from read_conll(path, lines, name == "weibo" if input_format else None, notes)
         else:
             yield from _read_lines(path, lines, as_names=name == "names")
     report(path, notes)
@@ -93,14 +94,19 @@ def _judge(lines: Iterator[Line], otherwise: str) -> tuple[str, Iterable[Line]]:
     return "conll" if sum(tagged) > max(len(tagged) / 2, 1) else otherwise, chain(seen, lines)
 
 
+def name_and_type(line: str) -> list[str]:
+    """The columns of a line. A spreadsheet puts a cell in quotes if it holds one."""
+    cells = (cell.strip() for cell in line.split("\t"))
+    return [quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell for cell in cells if cell]
+
+
 def _read_lines(path: str, lines: Iterable[Line], as_names: bool) -> Iterator[Record]:
     for number, line in lines:
         if as_names and not line.strip():
             continue
         with at(where := place(path, number)):
             if as_names:
-                columns = [column.strip() for column in line.strip().split("\t") if column.strip()]
-                if len(columns) != 2:
+                if len(columns := name_and_type(line)) != 2:
                     raise UserError(f"expected a name, a tab and a type, not {line[:40]!r}")
                 record = Record(columns[0], (Span(0, len(columns[0]), columns[1]),), where=where, always=True)
             else:

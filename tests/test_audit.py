@@ -39,3 +39,10 @@ def test_a_report_shows_markup_and_control_characters_as_text(cli, tmp_path):
     record = {"text": "西安", "entities": [{"start": 0, "end": 2, "label": "[red]\x1b[2J"}]}
     out, _ = cli("check", write_jsonl(tmp_path / "data", [record]))
     assert "\x1b" not in out and r"[red]\x1b[2J" in out
+
+
+def test_a_brat_finding_names_the_line_of_its_span(cli, tmp_path):
+    (tmp_path / "one.txt").write_text("去西安 了", "utf-8")
+    (tmp_path / "one.ann").write_text("T1\tLOC 0 1\t去\nT2\tLOC 1 4\t西安 \n", "utf-8")
+    first = json.loads(cli("check", tmp_path, "--json")[0])["findings"][0]
+    assert (first["kind"], first["where"]) == ("whitespace", f"{tmp_path / 'one.ann'}, line 2")

@@ -173,6 +173,33 @@ def test_label_studio_reads_one_annotation_and_never_an_unannotated_task(cli, tm
     assert "Left out 2 of 5" in err and "2 tasks have several annotations" in err
 
 
+@pytest.mark.parametrize("offset", [float, str])
+def test_offsets_and_types_as_spreadsheets_write_them(offset):
+    start, end = offset(1), offset(3)
+    region = {"start": start, "end": end, "text": "西安", "labels": ["LOC "]}
+    items = [
+        {"text": "去西安", "entities": [{"start": start, "end": end, "label": " LOC", "text": "西安"}]},
+        {"text": "去西安", "label": [[start, end, "LOC "]]},
+        {"text": "去西安", "label": {"LOC ": {"西安": [[start, offset(2)]]}}},
+        {"data": {"text": "去西安"}, "annotations": [{"result": [{"value": region}]}]},
+        {"text": "去西安", "label": [region]},
+    ]
+    assert contents(read(json.dumps(items))) == contents([XIAN] * 5)
+
+
+def test_a_quoted_name_loses_its_quoting():
+    assert [one.text for one in read('"星""河"\tLOC\n"云"杉\tLOC', input_format="names")] == ['星"河', '"云"杉']
+
+
+def test_a_stray_tag_and_a_region_without_a_label_are_counted(caplog):
+    assert contents(read("去 O\n西 I-LOC\n安 I-LOC")) == contents([XIAN])
+    assert "1 tags continue no entity" in caplog.text
+    others = [{"type": "choices", "to_name": "text", "value": {"start": start, "end": 3}} for start in (0, 1)]
+    task = {"data": {"text": "去西安"}, "annotations": [{"result": annotation(1, 3)["result"] + others}]}
+    assert contents(read(json.dumps(task))) == contents([XIAN])
+    assert "1 regions have no label" in caplog.text
+
+
 def test_doccano_offsets_after_an_emoji_follow_the_stated_rule(caplog):
     line = json.dumps({"text": "🎉去西安了", "label": [[3, 5, "LOC"]]})
     assert read(line)[0].spans[0][:2] == (3, 5) and "doccano-utf16" in caplog.text

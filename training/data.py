@@ -32,12 +32,16 @@ def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
 
 def _flattened(records: Sequence[Record]) -> list[Record]:
     flat = [replace(record, spans=tuple(without_overlaps(record.spans))) for record in records]
-    losses = [(old, len(old.spans) - len(new.spans)) for old, new in zip(records, flat, strict=True) if old != new]
-    if losses:
+    lost = [
+        old.place_of(span)
+        for old, new in zip(records, flat, strict=True)
+        for span in sorted({*old.spans} - {*new.spans})
+    ]
+    if lost:
         logger.warning(
             "Left out %d overlapping span(s), the first at %s. Of spans that overlap, the longest is kept; on a tie "
             "the earliest, then the type that sorts first.",
-            sum(count for _, count in losses),
-            losses[0][0].where,
+            len(lost),
+            lost[0],
         )
     return flat
