@@ -57,8 +57,8 @@ def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> Non
     for left, right in pairwise(record.spans):
         if left.overlaps(right):
             raise UserError(
-                f"{record.place_of(right) or where}: the spans {left.start}-{left.end} and {right.start}-{right.end} overlap, "
-                "and the model gives no nested entities; keep one"
+                f"{record.place_of(right) or where}: the spans {left.start}-{left.end} and {right.start}-{right.end} "
+                "overlap, and the model gives no nested entities; keep one"
             )
 
 
