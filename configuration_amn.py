@@ -48,6 +48,7 @@ class AMNConfig(PreTrainedConfig):
         temperature: Divides the CRF's scores when they are turned into probabilities.
         labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
+        training_summary: For the card: the `command`, `base_model`, `dataset` and validation `scores`, where known.
     """
 
     model_type = "amn"
@@ -74,6 +75,7 @@ class AMNConfig(PreTrainedConfig):
     temperature: float = 1.0
     labelled_from: dict[str, int] = field(default_factory=dict)
     pos_tagger: str = "rjieba"
+    training_summary: dict[str, Any] = field(default_factory=dict)
     pad_token_id: int = 0
     cls_token_id: int = 101
     sep_token_id: int = 102

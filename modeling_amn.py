@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput, cached_file
 
 from .attention_amn import Aligned, JointAttention, LabelEmbedding, Retrieved, SelfAttention, paper_attention
+from .card_amn import write_card
 from .configuration_amn import AMNConfig
 from .corrections_amn import CORRECTIONS_FILE, Corrections
 from .crf_amn import LegalCRF
@@ -133,13 +135,14 @@ class AMNModel(PreTrainedModel):
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
     ) -> None:
-        """Save the weights, the memory, the corrections and the code that runs them."""
+        """Save the weights, the memory, the corrections, the code that runs them and a card."""
         memory = {f"memory.{name}": torch.from_numpy(array) for name, array in self.memory.arrays().items()}
         kwargs["state_dict"] = {**(kwargs.get("state_dict") or self.state_dict()), **memory}
         kwargs["max_shard_size"] = "1000GB"  # loading looks for the memory in one file
         if is_main_process:
             os.makedirs(save_directory, exist_ok=True)
             self.corrections.save(os.path.join(save_directory, CORRECTIONS_FILE))
+            write_card(Path(save_directory), self.config, bool(len(self.memory)))
         super().save_pretrained(save_directory, is_main_process, **kwargs)
 
     def forward(

@@ -199,6 +199,20 @@ class AMNPipeline(Pipeline):
             for row, path in enumerate(paths)
         ]
 
+    def attention(self, text: str, start: int, end: int) -> tuple[str, str, np.ndarray] | None:
+        """A span's piece, the memory sentence that the span read most, and the (piece, sentence) attention weights."""
+        config, span = self.model.config, Span(start, end, "")
+        for piece in filter(
+            lambda piece: piece.owns(span), cut(text, config.max_length, config.overlap, config.sentence_ends)
+        ):
+            outputs = self.forward(self.preprocess([text[piece.start : piece.end]]))
+            if outputs["memory_ids"].max() >= 0:
+                weights = outputs["attention"][0, 1:-1].float().numpy()
+                slot = weights[max(start - piece.start, 0) : end - piece.start].sum((0, 2)).argmax()
+                sentence = self.model.memory.text(int(outputs["memory_ids"][0, slot]))
+                return outputs["pieces"][0], sentence, weights[:, slot, : len(sentence)]
+        return None
+
     def remember(self, records: Any, always: bool = False) -> None:
         """Teach labelled texts: all of them or, if one is refused, none. A later one of a text replaces the earlier.
 

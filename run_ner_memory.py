@@ -26,7 +26,7 @@ from amn_ner.evaluation.reports import score_table
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Record
 from amn_ner.storage_amn import staged
-from amn_ner.training import checkpoints
+from amn_ner.training import checkpoints, publishing
 from amn_ner.training.batches import Epochs, collate
 from amn_ner.training.cache import StateCache
 from amn_ner.training.calibration import calibrate
@@ -38,6 +38,7 @@ from amn_ner.training.loading import is_ours
 from amn_ner.training.new_model import embed_types_from_mentions, new_model
 from amn_ner.training.optimizer import build_optimizer
 from amn_ner.training.recipes import CONTINUED_LEARNING_RATE, RECIPES, default_epochs
+from amn_ner.training.summary import training_summary
 
 logger = logging.getLogger("amn_ner")
 _WARMUP_SHARE = 0.1
@@ -104,12 +105,16 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     )
     group.add_argument("--save_total_limit", type=positive, default=2, help="checkpoints to keep; default: %(default)s")
     group.add_argument("--resume_from_checkpoint", metavar="PATH|latest")
+    group.add_argument("--report_to", choices=("tensorboard", "none"), help="logs go to OUTPUT_DIR/logs")
+    group.add_argument("--push_to_hub", action="store_true", help="upload the model, with its training sentences")
+    group.add_argument("--hub_model_id", help="default: the name of --output_dir")
+    group.add_argument("--hub_public", action="store_true", help="make a new repo public")
 
     return parser.parse_args(argv)
 
 
 def train(args: argparse.Namespace) -> None:
-    accelerator = start_accelerator(args.threads)
+    accelerator = start_accelerator(args.threads, args.report_to, args.output_dir)
     records, validation = load_records(args)
     checkpoints.check_output_dir(args)
 
@@ -120,6 +125,7 @@ def train(args: argparse.Namespace) -> None:
     else:
         model, tokenizer = new_model(args, records)
     config, old_rows = model.config, model.memory.rows()
+    config.training_summary = training_summary(args, config.training_summary)
     first_record = max([model.memory.next_record, *config.labelled_from.values()])
     fitted, held_out = calibration_split(records, args.seed)
     rows = to_rows(fitted, tokenizer, config, first_record)
@@ -154,6 +160,10 @@ def train(args: argparse.Namespace) -> None:
         for name, part in stateful.items():
             part.load_state_dict(state[name])
         logger.info("Resuming from %s.", resumed)
+    repo_id = None
+    if args.push_to_hub and accelerator.is_main_process:
+        repo_id = publishing.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
+    accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
     if accelerator.is_main_process and not resumed:
         checkpoints.remove_checkpoints(args.output_dir)
@@ -194,6 +204,7 @@ def train(args: argparse.Namespace) -> None:
         optimizer.zero_grad()
         progress.set_postfix(epoch=epoch + 1, loss=f"{output.loss.item():.3f}", refresh=False)
         progress.update()
+        accelerator.log({"train/loss": output.loss.item(), "train/learning_rate": schedule.get_last_lr()[0]}, step + 1)
 
         if checkpoint_every and (step + 1) % checkpoint_every == 0 and accelerator.is_main_process:
             state = {"step": step + 1, "identity": identity} | {
@@ -202,7 +213,7 @@ def train(args: argparse.Namespace) -> None:
             checkpoints.save_checkpoint(args.output_dir, ner, state, args.save_total_limit)
         if validation and position + 1 == steps_per_epoch and step + 1 < num_steps:
             cache.complete_keys()
-            validate(ner, validation, accelerator, f"Epoch {epoch + 1}")
+            validate(ner, validation, accelerator, epoch + 1, step + 1)
     progress.close()
 
     model.eval()
@@ -210,22 +221,30 @@ def train(args: argparse.Namespace) -> None:
     if held_out:
         calibrate(ner, to_rows(held_out, tokenizer, config, first_record + len(fitted)))
     ner.remember(ner.list_corrections())  # a lesson is what the model gets wrong, which has now changed
+    if validation:
+        last_epoch = math.ceil(num_steps / steps_per_epoch)
+        config.training_summary["scores"] = validate(ner, validation, accelerator, last_epoch, num_steps)
     if accelerator.is_main_process:
         with staged(args.output_dir, other_model=True) as scratch:
             ner.save_pretrained(scratch)
         logger.info("Saved the model in %s.", args.output_dir)
-    if validation:
-        validate(ner, validation, accelerator, f"Epoch {math.ceil(num_steps / steps_per_epoch)}")
     accelerator.end_training()
+    if repo_id:
+        publishing.push(args.output_dir, repo_id, args.hub_public)
 
 
-def validate(ner: AMNPipeline, records: list[Record], accelerator: Accelerator, title: str) -> None:
+def validate(
+    ner: AMNPipeline, records: list[Record], accelerator: Accelerator, epoch: int, step: int
+) -> dict[str, Any]:
     ner.model.eval()
     with accelerator.split_between_processes([record.text for record in records]) as texts:
         predicted = gather_object([as_spans(entities) for entities in ner(texts)])
+    scores = score(records, predicted)
+    accelerator.log({f"validation/{name}": value for name, value in scores.items() if name != "per_label"}, step)
     if accelerator.is_main_process:
-        tqdm.write(f"{title}\n{score_table(score(records, predicted))}\n")
+        tqdm.write(f"Epoch {epoch}\n{score_table(scores)}\n")
         sys.stdout.flush()
+    return scores
 
 
 def main(argv: Sequence[str] | None = None) -> None:

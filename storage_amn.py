@@ -8,6 +8,15 @@ from pathlib import Path
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
+CARD_FILE = "README.md"
+# The name is fixed so that the next save clears away what a killed one left, which may be private text.
+_SCRATCH = ".saving"
+
+
+def destination(folder: Path) -> Path:
+    """The folder that a scratch folder's files are bound for. Any other folder is its own."""
+    folder = Path(os.path.abspath(folder))
+    return destination(folder.parent) if folder.name == _SCRATCH else folder
 
 
 @contextmanager
@@ -20,8 +29,7 @@ def staged(folder: str | os.PathLike[str], other_model: bool = False) -> Iterato
     Args:
         other_model: The files belong to another model than the folder's, so the two must not pass for one.
     """
-    # The name is fixed so that the next save clears away what a killed one left, which may be private text.
-    scratch = Path(folder, ".saving")
+    scratch = Path(folder, _SCRATCH)
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
     try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from amn_ner.cli import data, scoring, tagging, teaching
+from amn_ner.cli import data, scoring, sharing, tagging, teaching
 from amn_ner.training.exits import one_message
 
 
@@ -34,7 +34,7 @@ def train(flags: Sequence[str]) -> None:
 
 for command in (
     *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
-    *(data.convert, data.check, teaching.remember, teaching.forget),
+    *(data.convert, data.check, teaching.remember, teaching.forget, sharing.push, sharing.demo),
 ):
     cli.add_command(command)
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from m
 
 import torch
 from helpers import CASES, STORIES, load, train, write_jsonl
+from mock_hub import WRITE_TOKEN, MockHub
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from amn_ner.cli.main import main
@@ -75,3 +77,19 @@ def data_dir():
     if not folder.is_dir():
         pytest.skip("AMN_DATA_DIR names no folder of corpora")
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A mock Hub, with `env` for a process that is to use it, with an empty cache and a token that may write."""
+    with MockHub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
+            "HF_ENDPOINT": server.url,
+            "HF_HOME": str(tmp_path / "cache"),
+            "HF_TOKEN": WRITE_TOKEN,
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "NO_PROXY": "127.0.0.1,localhost",
+        }
+        yield server
+        server.shutdown()

@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import subprocess
 import sys
 from itertools import product
 from pathlib import Path
@@ -9,6 +11,11 @@ from amn_ner.cli.options import load_pipeline
 
 CASES = Path(__file__).parent / "cases"
 AMN_NER = [sys.executable, "-c", "from amn_ner.cli.main import main; main()"]
+# Hides the packages that a user of a published model need not have, this one included.
+WITHOUT_PACKAGE = """
+import sys
+sys.modules.update(dict.fromkeys("amn_ner accelerate datasets evaluate seqeval rjieba rapidfuzz sklearn scipy".split()))
+"""
 
 
 def marked(text):
@@ -57,3 +64,15 @@ def train(encoder, data, folder, *flags):
 
 def load(folder, dtype="float32"):
     return load_pipeline(str(folder), device="cpu", dtype=dtype)
+
+
+def first_snippet(markdown):
+    return re.search(r"```python\n(.*?)```", markdown, re.DOTALL)[1]
+
+
+def run_without_package(code, *arguments, cwd, env=os.environ):
+    command = [sys.executable, "-c", WITHOUT_PACKAGE + code, *arguments]
+    env = {**env, "HF_MODULES_CACHE": str(cwd / "modules")}
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

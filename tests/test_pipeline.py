@@ -1,19 +1,15 @@
 import json
 import subprocess
-import sys
 
 import pytest
 import transformers
-from helpers import AMN_NER, CASES, STORIES, load, parse_jsonl, spans, train
+from helpers import AMN_NER, CASES, STORIES, load, parse_jsonl, run_without_package, spans, train
 
 from amn_ner.records_amn import MAX_TEXT_LENGTH, UserError
 
 TEXTS = [item["text"] for item in STORIES]
-# Hides every package that a user of a published model need not have, this one included.
 REMOTE = """
-import json, sys
-for name in "amn_ner accelerate datasets evaluate seqeval rjieba rapidfuzz matplotlib sklearn scipy pandas".split():
-    sys.modules[name] = None
+import json
 from transformers import AutoModel, pipeline
 folder, text = sys.argv[1:]
 ner = pipeline("ner", model=folder, trust_remote_code=True)
@@ -37,13 +33,10 @@ def test_an_overfitted_model_returns_the_exact_spans_of_awkward_text(encoder, tm
     assert [spans(item["entities"]) for item in parse_jsonl(output)] == expected
 
 
-def test_remote_code_tags_as_the_cli_does_and_takes_a_correction(model_dir, cli, tmp_path, monkeypatch):
+def test_remote_code_tags_as_the_cli_does_and_takes_a_correction(model_dir, cli, tmp_path):
     text = "唐果住在杭州，明天去西安。"
     (tagged,) = parse_jsonl(cli("tag", model_dir, "--text", text)[0])
-    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
-    done = subprocess.run([sys.executable, "-c", REMOTE, model_dir, text], capture_output=True, text=True, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    before, after = json.loads(done.stdout)
+    before, after = json.loads(run_without_package(REMOTE, model_dir, text, cwd=tmp_path))
     assert spans(before) == spans(tagged["entities"]) != []
     assert [one["score"] for one in before] == pytest.approx([one["score"] for one in tagged["entities"]])
     assert after == load(model_dir)(text) == []

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import AMN_NER, STORIES, load, marked, spans, train, train_flags, write_jsonl
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from amn_ner import run_ner_memory
 from amn_ner.data_prep.splits import calibration_split
@@ -22,6 +23,16 @@ from amn_ner.run_ner_memory import main
 calls = itertools.count(1)
 os.fsync = lambda _: next(calls) == int(sys.argv[1]) and os.kill(os.getpid(), signal.SIGKILL)
 main(sys.argv[2:])
+"""
+# Each process checks its own cache when the epoch ends, before anything could fill the gaps.
+CHECKED = """
+import sys
+from amn_ner.run_ner_memory import StateCache, main
+def check(cache):
+    assert cache.states.any(1).all()
+    print("the cache is full")
+StateCache.complete_keys = check
+main(sys.argv[1:])
 """
 
 
@@ -94,6 +105,15 @@ def test_each_epoch_is_validated_and_overlaps_are_counted(encoder, cli, tmp_path
     assert "Left out 1 overlapping span(s)" in err and "line 51" in err
 
 
+def test_tensorboard_gets_each_step_and_each_validation(encoder, stories, tmp_path):
+    train(
+        encoder, stories, tmp_path, "--num_train_epochs", 2, "--validation_file", stories, "--report_to", "tensorboard"
+    )
+    events = EventAccumulator(str(tmp_path / "logs")).Reload()
+    assert [event.step for event in events.Scalars("train/loss")] == list(range(1, 9))
+    assert [event.step for event in events.Scalars("validation/f1")] == [4, 8]
+
+
 def test_a_validation_split_takes_whole_records(encoder, stories):
     args = run_ner_memory.parse_args(train_flags(encoder, stories, "unused", "--validation_split_percentage", 20))
     kept, held = load_records(args)
@@ -131,7 +151,16 @@ def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories,
         port = str(free.getsockname()[1])
     three, folder = write_jsonl(tmp_path / "three", STORIES[:3]), tmp_path / "model"
     launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port, run_ner_memory.__file__]
+    launch += [
+        "--main_process_ip",
+        "127.0.0.1",
+        "--main_process_port",
+        port,
+        "--no_python",
+        sys.executable,
+        "-c",
+        CHECKED,
+    ]
     flags = ["--num_train_epochs", 1, "--checkpointing_steps", "epoch", "--validation_file", three]
     done = subprocess.run(
         [*launch, *train_flags(encoder, stories, folder, *flags)],
@@ -140,6 +169,6 @@ def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert load(folder / "checkpoint-2").model.memory.keys.any(1).all()
+    assert done.stdout.count("the cache is full") == 2 and done.stderr.count("Saved the model") == 1
     assert done.stdout.count("(all)") == 1
     assert cli("evaluate", folder, three)[0].split("\n\n")[0] in done.stdout

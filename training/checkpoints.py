@@ -24,6 +24,7 @@ _FREE_FLAGS = {
     *("output_dir", "overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit"),
     *("train_file", "validation_file", "dataset_name", "dataset_config_name", "input_format", "encoding"),
     *("preprocessing_num_workers", "model_name_or_path", "threads"),
+    *("report_to", "push_to_hub", "hub_model_id", "hub_public"),
 }
 
 
@@ -69,14 +70,14 @@ def run_identity(
 
 
 def save_checkpoint(folder: Path, ner: AMNPipeline, state: Mapping[str, Any], keep: int) -> None:
-    partial = folder / _PARTIAL
+    partial = folder / _PARTIAL / f"checkpoint-{state['step']}"
     # Those at or past this step are left from before a resumption at an earlier one.
     _remove(folder, [path for path in checkpoints_in(folder) if _step(path) >= state["step"]])
     try:
         ner.save_pretrained(partial)
         with staged(partial) as scratch, (scratch / STATE_FILE).open("wb") as file:
             torch.save(state, file)
-        partial.rename(folder / f"checkpoint-{state['step']}")
+        partial.rename(folder / partial.name)
     finally:
         remove_partial(folder)
     remove_checkpoints(folder, keep)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from pathlib import Path
 
 import datasets
 import psutil
@@ -11,16 +12,23 @@ from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.utils import parse_flag_from_env
 
 from amn_ner.hardware_amn import fast_dtype
+from amn_ner.retrieval_amn import import_extra
 from amn_ner.training.loading import quiet_transformers
 
 
-def start_accelerator(threads: int | None) -> Accelerator:
+def start_accelerator(threads: int | None, report_to: str | None, output_dir: Path) -> Accelerator:
     """Mixed precision follows the hardware, and only the main process reports."""
     # The first state that is made decides whether CPU processes join up, and it ignores the variable by itself.
     device = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU")).device
     precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(fast_dtype(device), "no")
+    tracker = None if report_to == "none" else report_to
+    if tracker:
+        import_extra("tensorboard", "tensorboard")
     accelerator = Accelerator(
-        mixed_precision=precision, kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)]
+        mixed_precision=precision,
+        log_with=tracker,
+        project_dir=output_dir,
+        kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
     )
     # `accelerate launch`, known by its variable, leaves each process one thread unless it is told otherwise.
     if not threads and "ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1:
