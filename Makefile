@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-packages lint
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
@@ -14,6 +14,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+test-packages: install
+	$(BIN)/pytest -q -m packages
 
 # The checkout is the package, so mypy reaches it through a link with the package's name.
 lint: install

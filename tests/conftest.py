@@ -12,6 +12,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from m
 import torch
 from helpers import CASES, STORIES, load, train, write_jsonl
 from mock_hub import WRITE_TOKEN, MockHub
+from playwright.sync_api import sync_playwright
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from amn_ner.cli.main import main
@@ -93,3 +94,11 @@ def hub(tmp_path):
         }
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -21,6 +21,11 @@ class Repo:
     def sha(self):
         return f"{self.commits:040}"
 
+    def write_to(self, folder):
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+
 
 class MockHub(ThreadingHTTPServer):
     def __init__(self):

@@ -1,56 +1,14 @@
-import shutil
-import socket
 import subprocess
 import sys
-from contextlib import contextmanager
 
-import psutil
-import pytest
+from browsing import serving, tag, visit
 from helpers import AMN_NER, WITHOUT_PACKAGE, marked, parse_jsonl, spans
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from amn_ner.demo import views
 from amn_ner.demo.visitor import Visitor
 
 MARKUP = "<img src=x onerror=alert(1)>${1+1}{{2}}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@contextmanager
-def serving(command, env, cwd):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    env = env | {"GRADIO_SERVER_PORT": str(port), "PYTHONUNBUFFERED": "1"}
-    with subprocess.Popen(command, env=env, cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert any("Running on" in line for line in process.stdout)
-            listening = [one.laddr for one in psutil.Process(process.pid).net_connections() if one.status == "LISTEN"]
-            assert listening == [("127.0.0.1", port)]
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
-
-
-def visit(browser, url):
-    """A page that has tagged its example, and the requests to other hosts that were stopped."""
-    page, stopped = browser.new_page(), []
-    page.route(lambda to: not to.startswith(url), lambda route: (stopped.append(route.request.url), route.abort()))
-    page.goto(url)
-    expect(page.locator("#tagged")).to_contain_text("周末")
-    return page, stopped
-
-
-def tag(page, text):
-    page.locator("#text").get_by_role("textbox").fill(text)
-    page.get_by_role("button", name="Tag").click()
 
 
 def test_a_visitor_tags_reads_evidence_and_corrects_for_themselves(browser, hub, model_dir, cli, tmp_path):
@@ -92,9 +50,7 @@ def test_the_uploaded_space_runs_without_the_package(browser, hub, trained, tmp_
     assert f"]({hub.url}/spaces/me/mine)" in hub.repos["model", "me/mine"].files["README.md"].decode()
     space = hub.repos["space", "me/mine"]
     assert space.private and space.commits == 1
-    (tmp_path / "demo").mkdir()
-    for name, content in space.files.items():
-        (tmp_path / name).write_bytes(content)
+    space.write_to(tmp_path)
     with serving([sys.executable, "-c", f"{WITHOUT_PACKAGE}import app"], hub.env, tmp_path) as url:
         page, _ = visit(browser, url)
         tag(page, "周岚明天去西安开会。")
