@@ -1,23 +1,30 @@
-"""How far the entities depend on the batch in float32, and on the precision."""
+"""How far the entities depend on the batch in float32, and on the precision; and what each way costs."""
 
-from common import arguments, predict
+import time
+
+from common import arguments
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
+from amn_ner.evaluation.predictions import as_spans
+
+
+def tagged(model: str, texts: list[str], dtype: str, batch_size: int) -> set[tuple]:
+    ner = load_pipeline(model, dtype=dtype)
+    ner(texts[:2])
+    began = time.perf_counter()
+    found = ner(texts, batch_size=batch_size)
+    print(f"{dtype}, batches of {batch_size}: {len(texts) / (time.perf_counter() - began):.1f} sentences a second")
+    return {(row, span) for row, entities in enumerate(found) for span in as_spans(entities)}
 
 
 def main() -> None:
-    args = arguments(__doc__, "model", "dev", "count")
-    dev = read_labelled(args.dev)[: int(args.count)]
-    ner = load_pipeline(args.model, dtype="float32")
-    batched = predict(ner, dev)
-    others = {
-        "float32, one at a time": [predict(ner, [record])[0] for record in dev],
-        "bfloat16": predict(load_pipeline(args.model, dtype="bfloat16"), dev),
-    }
-    for name, other in others.items():
-        shared = sum(len(set(left) & set(right)) for left, right in zip(batched, other, strict=True))
-        print(f"{name}: {shared} of float32's {sum(map(len, batched))} entities, among {sum(map(len, other))}")
+    args = arguments(__doc__, "model", "dev")
+    texts = [record.text for record in read_labelled(args.dev)]
+    reference = tagged(args.model, texts, "float32", 32)
+    for dtype, batch_size in (("float32", 1), ("bfloat16", 32)):
+        found = tagged(args.model, texts, dtype, batch_size)
+        print(f"  {len(found & reference)} of its {len(found)} entities are among the first run's {len(reference)}")
 
 
 if __name__ == "__main__":

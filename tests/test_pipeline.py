@@ -2,9 +2,11 @@ import json
 import subprocess
 
 import pytest
+import torch
 import transformers
 from helpers import AMN_NER, CASES, STORIES, load, parse_jsonl, run_without_package, spans, train
 
+from amn_ner.hardware_amn import fast_dtype
 from amn_ner.records_amn import MAX_TEXT_LENGTH, UserError
 
 TEXTS = [item["text"] for item in STORIES]
@@ -45,6 +47,20 @@ def test_remote_code_tags_as_the_cli_does_and_takes_a_correction(model_dir, cli,
 def test_spans_do_not_depend_on_the_batch(ner):
     texts = [text[cut:] + text[:cut] for text in TEXTS[::4] for cut in (0, 2, 5)] + ["西", "", "哈尔滨" * 30]
     assert [spans(found) for found in ner(texts)] == [spans(ner(text)) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("features", "dtype"),
+    [
+        ({"cpu_name": "AMD EPYC"}, torch.float32),
+        ({"cpu_name": "AMD EPYC", "avx512_bf16": True}, torch.bfloat16),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True}, torch.float32),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True, "amx_bf16": True}, torch.bfloat16),
+    ],
+)
+def test_a_cpu_gets_bfloat16_only_where_it_is_faster(features, dtype, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    assert fast_dtype(torch.device("cpu")) == dtype
 
 
 def test_bfloat16_agrees_with_float32(ner, trained):
