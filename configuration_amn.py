@@ -45,6 +45,8 @@ class AMNConfig(PreTrainedConfig):
         max_length: Characters in a piece, without the two special tokens.
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
+        span_threshold: Entities are the spans that are more probable than this, before the temperature. None takes
+            those of the best path instead.
         temperature: Divides the CRF's scores when they are turned into probabilities.
         labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
@@ -72,6 +74,7 @@ class AMNConfig(PreTrainedConfig):
     max_length: int = 128
     overlap: int = 32
     sentence_ends: str = SENTENCE_ENDS
+    span_threshold: float | None = 0.4
     temperature: float = 1.0
     labelled_from: dict[str, int] = field(default_factory=dict)
     pos_tagger: str = "rjieba"

@@ -1,4 +1,4 @@
-"""Viterbi and span probabilities over whole spans, for a batch of pieces.
+"""Decoding and span probabilities over whole spans, for a batch of pieces.
 
 A path is a row of segments, each one O or one whole entity. So no illegal tag sequence exists, and a bonus can
 apply to exactly one span.
@@ -6,6 +6,7 @@ apply to exactly one span.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,31 @@ class Lattice:
         self.tail = np.cumsum(self.emissions[..., INSIDE] + stay, axis=1)
         self.head = self.emissions[..., BEGIN] + self.between[BEGIN, INSIDE].diagonal() - stay - self.tail
 
+    def decode(self, threshold: float | None) -> list[list[Segment]]:
+        """Each piece's entities: those more probable than the threshold or, without one, the best path's."""
+        return self.best() if threshold is None else self.likely(threshold)
+
+    def likely(self, threshold: float) -> list[list[Segment]]:
+        """The entities that are more probable than the threshold. Of two that overlap, the more probable stays."""
+        opening, after, before, totals = self._sums
+        opens = before + opening - totals[:, None, None] > np.log(threshold)
+        opens[..., 0] = False
+        candidates: list[list[Segment]] = [[] for _ in self.lengths]
+        for position in np.flatnonzero(opens.any((0, 2))).tolist():
+            endings = self._endings(position, after)
+            for row, tag in np.argwhere(opens[:, position]).tolist():
+                kind = (tag - 1) // 3
+                rest = 1 + int(endings[row, :, kind].argmax()) if tag % 3 == 1 else 0
+                candidates[row].append((position, position + 1 + rest, kind))
+        paths = []
+        for segments, probabilities in zip(candidates, self.probabilities(candidates), strict=True):
+            path: list[Segment] = []
+            for probability, (start, end, kind) in sorted(zip(probabilities, segments, strict=True), reverse=True):
+                if probability > threshold and all(end <= other[0] or other[1] <= start for other in path):
+                    path.append((start, end, kind))
+            paths.append(sorted(path))
+        return paths
+
     def best(self) -> list[list[Segment]]:
         """The entities on each piece's best path."""
         opening, after = self._backward(best=True)
@@ -82,9 +108,7 @@ class Lattice:
 
     def probabilities(self, segments: Sequence[Sequence[Segment]]) -> list[list[float]]:
         """For each piece's segments, the probability that the labelling holds exactly that entity."""
-        opening, after = self._backward(best=False)
-        before = self._forward()
-        totals = _logsumexp(self.start + opening[:, 0])
+        _, after, before, totals = self._sums
 
         def probability(row: int, start: int, end: int, kind: int) -> float:
             if end - start == 1:
@@ -97,6 +121,12 @@ class Lattice:
             return min(1.0, float(np.exp(before[row, start, first] + body + after[row, end - 1, last] - totals[row])))
 
         return [[probability(row, *segment) for segment in wanted] for row, wanted in enumerate(segments)]
+
+    @cached_property
+    def _sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The summed scores of `_backward` and `_forward`, and each piece's total."""
+        opening, after = self._backward(best=False)
+        return opening, after, self._forward(), _logsumexp(self.start + opening[:, 0])
 
     def _endings(self, position: int, after: np.ndarray) -> np.ndarray:
         """(batch, later positions, types): the rest of a path whose entity runs from `position` to there."""

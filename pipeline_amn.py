@@ -180,9 +180,11 @@ class AMNPipeline(Pipeline):
             {(start, end, types.index(label)): lesson.bonus for (start, end, label), lesson in found.items()}
             for found in lessons
         ]
-        paths = Lattice(outputs["emissions"], transitions, bonuses).best()
+        paths = Lattice(outputs["emissions"], transitions, bonuses).decode(config.span_threshold)
         scores = Lattice(outputs["emissions"], transitions, bonuses, config.temperature).probabilities(paths)
-        unaided = Lattice(outputs["emissions"], transitions).best() if explain and any(lessons) else paths
+        unaided = paths
+        if explain and any(lessons):
+            unaided = Lattice(outputs["emissions"], transitions).decode(config.span_threshold)
 
         def evidence(row: int, span: Span) -> list[dict[str, Any]]:
             items = from_lessons(span, lessons[row], spans(unaided[row]))

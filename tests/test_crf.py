@@ -36,7 +36,7 @@ def every_path(emissions, transitions, bonuses=()):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_best_path_and_span_probabilities_equal_brute_force(seed):
+def test_both_decoders_and_span_probabilities_equal_brute_force(seed):
     random, temperature = np.random.default_rng(seed), [1.0, 1.7][seed % 2]
     transitions = Transitions(random.normal(size=7), random.normal(size=(7, 7)), random.normal(size=7))
     batch = [2 * random.normal(size=(length, 7)) for length in (4, 1, 3)]
@@ -53,6 +53,11 @@ def test_best_path_and_span_probabilities_equal_brute_force(seed):
         total = sum(weight for _, weight in weights)
         expected = [sum(weight for found, weight in weights if one in found) / total for one in wanted[row]]
         assert probabilities == pytest.approx(expected, abs=1e-9)
+        kept = []
+        for probability, one in sorted(zip(expected, wanted[row], strict=True), reverse=True):
+            if probability > 0.35 and not any(set(range(*one[:2])) & set(range(*other[:2])) for other in kept):
+                kept.append(one)
+        assert lattice.decode(0.35)[row] == sorted(kept)
 
 
 def test_loss_equals_brute_force_and_skips_ignored_positions():
@@ -69,6 +74,11 @@ def test_loss_equals_brute_force_and_skips_ignored_positions():
 def test_iob2_labels_train_like_bios():
     crf, emissions = LegalCRF(7), torch.randn(1, 4, 7)
     assert crf(emissions, torch.tensor([[1, 0, 5, 5]])) == crf(emissions, torch.tensor([[3, 0, 4, 5]]))
+
+
+def test_a_probable_entity_is_found_although_the_best_path_lacks_it():
+    lattice = Lattice([np.log([[0.55, 1, 1, 0.45]])], Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4)))
+    assert [lattice.decode(threshold) for threshold in (None, 0.4, 0.5)] == [[[]], [[(0, 1, 0)]], [[]]]
 
 
 def test_an_illegal_sequence_loses_whatever_its_emissions():

@@ -34,7 +34,7 @@ def _fit_temperature(ner: AMNPipeline, rows: Sequence[Row]) -> float:
     for first in range(0, len(rows), _BATCH_SIZE):
         batch = rows[first : first + _BATCH_SIZE]
         emissions = ner.forward(ner.preprocess([row.text for row in batch]))["emissions"]
-        paths = Lattice(emissions, transitions).best()
+        paths = Lattice(emissions, transitions).decode(ner.model.config.span_threshold)
         right = [
             Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags).clip(min=0), types)
             for row, path in zip(batch, paths, strict=True)
