@@ -78,7 +78,10 @@ class JointAttention(nn.Module):
         """The attention weights and the strength of each vote, both (B, L, n * M)."""
         memory_keys = nn.functional.normalize(retrieved.states.flatten(1, 2), dim=-1)
         cosines = nn.functional.normalize(keys, dim=-1) @ memory_keys.mT
-        by_run = nn.functional.embedding(common_runs(token_ids, retrieved.token_ids).flatten(2).long(), self.by_run)
+        runs = common_runs(token_ids, retrieved.token_ids).flatten(2)
+        equal = runs.nonzero(as_tuple=True)  # few pairs are, and looking up the rest would slow the backward pass
+        by_run = self.by_run[0].expand(*runs.shape, 2)
+        by_run = by_run.index_put(equal, nn.functional.embedding(runs[equal].long(), self.by_run))
         by_match = self.by_match(aligned.features) + self.by_share * aligned.features[:, :1]
         bias, strength = (by_run + torch.zeros_like(by_run).index_put(tuple(aligned.cells), by_match)).unbind(-1)
         scores = (self.cosine_scale * cosines + bias).masked_fill(retrieved.token_ids.flatten(1)[:, None] < 0, -1e4)

@@ -42,6 +42,9 @@ class AMNConfig(PreTrainedConfig):
         memory_dropout: The share of retrieved sentences that training hides.
         plain_loss_weight: The share of the loss given to a head that sees no memory. That head answers when the
             memory is empty. At 0 there is none.
+        count_weight: The share of the tag scores that comes from a small tagger over the whole memory's counts. At 0,
+            or with a retriever other than `lexical`, there is none.
+        count_size: That tagger's width.
         max_length: Characters in a piece, without the two special tokens.
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
@@ -66,11 +69,13 @@ class AMNConfig(PreTrainedConfig):
     key_size: int = 128
     type_size: int = 300
     self_attention: bool = True
-    self_attention_size: int | None = 256
+    self_attention_size: int | None = 128
     self_attention_heads: int = 4
     head_dropout: float = 0.1
     memory_dropout: float = 0.15
     plain_loss_weight: float = 0.3
+    count_weight: float = 0.2
+    count_size: int = 128
     max_length: int = 128
     overlap: int = 32
     sentence_ends: str = SENTENCE_ENDS
@@ -109,6 +114,10 @@ class AMNConfig(PreTrainedConfig):
     @property
     def has_memory(self) -> bool:
         return self.retriever != "none"
+
+    @property
+    def reads_counts(self) -> bool:
+        return self.retriever == "lexical" and self.count_weight > 0
 
     @property
     def stored_key_size(self) -> int:

@@ -21,28 +21,30 @@ class LegalCRF(nn.Module):
         return Transitions(*(getattr(self.chain, name).detach().float().cpu().numpy() for name in _PARAMETERS))
 
     def forward(self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None) -> Tensor:
-        """The mean negative log-likelihood of a sentence.
+        """The mean negative log-likelihood of a sentence, for each head. One pass serves all the heads.
 
         Args:
-            emissions: (batch, length, tags).
+            emissions: (batch, length, tags), or (heads, batch, length, tags).
             labels: (batch, length). Positions labelled -100 are left out of the sequence.
             unmarked_tags: (batch, tags). Where the label is O, these tags are neither right nor wrong.
         """
         if unmarked_tags is not None:
             emissions = emissions.masked_fill(unmarked_tags[:, None] & (labels == 0)[..., None], _FORBIDDEN)
+        shape = emissions.shape[:-2]
+        emissions, labels = emissions.flatten(0, -3), labels.expand(*shape, -1).flatten(0, -2)
         known = labels != IGNORED
         order = torch.argsort(~known, dim=1, stable=True)
         mask = known.gather(1, order)
         tags = _as_bios(labels.gather(1, order) * mask)
         emissions = emissions.float().gather(1, order[..., None].expand_as(emissions))
-        labelled = mask[:, 0].clone()
+        labelled = mask[:, 0].clone().view(shape)
         mask[:, 0] = True  # pytorch-crf takes no empty sequence
         parameters = {
             name: getattr(self.chain, name).float().where(torch.as_tensor(legal, device=labels.device), _FORBIDDEN)
             for name, legal in zip(_PARAMETERS, legal_moves(self.chain.num_tags), strict=True)
         }
         likelihood = torch.func.functional_call(self.chain, parameters, (emissions, tags, mask, "none"))
-        return -(likelihood * labelled).sum() / labelled.sum().clamp(min=1)
+        return -(likelihood.view(shape) * labelled).sum(-1) / labelled.sum(-1).clamp(min=1)
 
 
 def _as_bios(tags: Tensor) -> Tensor:

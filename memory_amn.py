@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from .counts_amn import TagCounts
 from .lexical_amn import MentionIndex, NgramIndex
 from .trie_amn import code_points, ranges
 
@@ -76,6 +77,10 @@ class Memory:
     @cached_property
     def ngrams(self) -> NgramIndex:
         return NgramIndex(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def tag_counts(self) -> TagCounts:
+        return TagCounts(self.token_ids, self.tags, self.offsets)
 
     @cached_property
     def _rows_by_tokens(self) -> dict[bytes, list[int]]:

@@ -20,6 +20,7 @@ from .attention_amn import Aligned, JointAttention, LabelEmbedding, Retrieved, S
 from .card_amn import write_card
 from .configuration_amn import AMNConfig
 from .corrections_amn import CORRECTIONS_FILE, Corrections
+from .counts_amn import NUM_CONTEXTS, CountTagger
 from .crf_amn import LegalCRF
 from .lexical_amn import NOTHING_HIDDEN, NUM_MATCH_FEATURES
 from .memory_amn import Memory, quantized, take
@@ -36,7 +37,7 @@ class AMNOutput(ModelOutput):
     """What both models return; each fills in its own fields.
 
     Attributes:
-        loss: The CRF's mean negative log-likelihood, given `labels`.
+        loss: The CRF's mean negative log-likelihood, as a weighted sum over the heads, given `labels`.
         logits: (batch, length, tags) emission scores. The CRF decodes them; their argmax is not the answer.
         last_hidden_state: (batch, length, width), from `AMNModel`.
         states: (batch, length, width) what the memory would keep of these inputs, given `output_memory`.
@@ -58,6 +59,8 @@ class _Features:
     attention: Tensor | None = None
     votes: Tensor | None = None
     has_rows: Tensor | None = None
+    counts: Tensor | None = None
+    is_text: Tensor | None = None
 
 
 class AMNModel(PreTrainedModel):
@@ -102,6 +105,9 @@ class AMNModel(PreTrainedModel):
             init.zeros_(module.bias)
             if self.config.self_attention and module is self.self_attention.output:
                 init.zeros_(module.weight)  # the residual layer starts as the identity
+        elif isinstance(module, nn.Conv1d):
+            init.normal_(module.weight, std=(3 * module.weight[0].numel()) ** -0.5)
+            init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=0.2)
         elif isinstance(module, JointAttention):
@@ -255,6 +261,11 @@ class AMNModel(PreTrainedModel):
             features.combined = torch.cat([features.hidden.to(labels), weights @ tags @ labels], dim=-1)
         features.attention = weights.unflatten(2, positions.shape[1:])
         features.has_rows = (token_ids >= 0).flatten(1).any(1)
+        if config.reads_counts:
+            counts = np.zeros((*is_text.shape, NUM_CONTEXTS, config.num_labels), np.float32)
+            for index, piece in enumerate(pieces):
+                counts[index, is_text[index]] = memory.tag_counts(piece, hidden_rows[index], config.num_labels)
+            features.counts, features.is_text = (torch.from_numpy(array).to(device) for array in (counts, is_text))
 
     def _align(
         self, pieces: list[np.ndarray], is_text: np.ndarray, hidden_rows: list[np.ndarray], positions: np.ndarray
@@ -285,6 +296,8 @@ class AMNForTokenClassification(AMNModel):
             self.plain_classifier = nn.Linear(config.encoder_config.hidden_size, config.num_labels)
         if config.stored_key_size:
             self.vote_map = nn.Linear(config.num_labels, config.num_labels)
+        if config.reads_counts:
+            self.count_classifier = CountTagger(config.num_labels, config.count_size)
         self.crf = LegalCRF(config.num_labels)
 
     def forward(
@@ -316,20 +329,35 @@ class AMNForTokenClassification(AMNModel):
             _refuse_stock_pipeline()
         features = self._features(input_ids, attention_mask, memory_ids, row_ids, memory_states)
         with torch.autocast(input_ids.device.type, enabled=False):
-            dtype = self.classifier.weight.dtype
-            logits = self.classifier(features.combined.to(dtype))
-            if features.votes is not None:
-                logits = logits + features.votes + self.vote_map(features.votes)
-            plain = None
-            if features.has_rows is not None and self.config.plain_loss_weight:
-                plain = self.plain_classifier(features.hidden.to(dtype))
-                logits = plain + logits * features.has_rows[:, None, None]
-            loss = None if labels is None else self.crf(logits, labels, unmarked_tags)
-            if loss is not None and plain is not None:
-                loss = torch.lerp(loss, self.crf(plain, labels, unmarked_tags), self.config.plain_loss_weight)
+            logits, heads = self._score_tags(features)
+            loss = None
+            if labels is not None:
+                losses = self.crf(torch.stack([scores for scores, _ in heads]), labels, unmarked_tags)
+                loss = losses @ losses.new_tensor([weight for _, weight in heads])
         if output_memory:
             return AMNOutput(loss=loss, logits=logits, states=features.states, memory_attention=features.attention)
         return AMNOutput(loss=loss, logits=logits)
+
+    def _score_tags(self, features: _Features) -> tuple[Tensor, list[tuple[Tensor, float]]]:
+        """The emission scores, and those of each head that is trained with its weight in the loss."""
+        config, dtype = self.config, self.classifier.weight.dtype
+        logits = self.classifier(features.combined.to(dtype))
+        if features.has_rows is None:
+            return logits, [(logits, 1.0)]
+        has_rows, heads = features.has_rows[:, None, None], []
+        if features.votes is not None:
+            logits = logits + features.votes + self.vote_map(features.votes)
+        if config.plain_loss_weight:
+            plain = self.plain_classifier(features.hidden.to(dtype))
+            logits = plain + logits * has_rows
+            heads.append((plain, config.plain_loss_weight))
+        heads.append((logits, 1 - config.plain_loss_weight))
+        if features.counts is not None:
+            # It trains on its own: beside an encoder that has memorised the training set, it would seem needless.
+            counted = self.count_classifier(features.counts, features.is_text)
+            heads.append((counted, config.count_weight))
+            logits = logits + config.count_weight * has_rows * (counted - logits)
+        return logits, heads
 
 
 def _refuse_stock_pipeline() -> None:

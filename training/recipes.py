@@ -31,6 +31,7 @@ RECIPES = {
             "self_attention_heads": 8,
             "memory_dropout": 0.0,
             "plain_loss_weight": 0.0,
+            "count_weight": 0.0,
             "span_threshold": None,
         },
     ),
