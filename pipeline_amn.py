@@ -66,7 +66,7 @@ class AMNPipeline(Pipeline):
         """Tag a text, a list of texts, or any other iterable of them, which gives an iterator.
 
         Args:
-            explain: Add `evidence` to each entity. It is empty where neither memory nor corrections had a part.
+            explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
             min_score: Leave out entities that score less.
             ignore_labels: Leave out these types.
             batch_size: Pieces in a batch.

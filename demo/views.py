@@ -33,7 +33,7 @@ def tagged(text: str, entities: Sequence[Item], types: Sequence[str]) -> str:
 
 def evidence(items: Sequence[Item]) -> str:
     if not items:
-        return "<p>The memory had no part in this.</p>"
+        return "<p>No sentence in the memory had a part in this.</p>"
     rows = []
     for item in items:
         text, start, end = item["text"], item["start"], item["end"]

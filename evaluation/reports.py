@@ -52,7 +52,7 @@ def explanation(entities: Sequence[Mapping[str, Any]]) -> str:
     for entity in entities:
         lines.append("{word}  {entity_group}  {start}-{end}  score {score:.3f}".format_map(entity))
         if not entity["evidence"]:
-            lines.append("  The memory had no part in this.")
+            lines.append("  No sentence in the memory had a part in this.")
         elif entity["evidence"][0]["source"] == "correction":
             lines.append("  A correction decided this.")
         for item in entity["evidence"]:
