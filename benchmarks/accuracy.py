@@ -1,4 +1,4 @@
-"""F1, recall on seen and unseen mentions, calibration error, and F1 with the memory erased."""
+"""F1, recall and precision on seen and unseen mentions, calibration error, and F1 with the memory erased."""
 
 import numpy as np
 from common import arguments, f1, mention, predict
@@ -26,7 +26,8 @@ def main() -> None:
     print(f"F1 {100 * scores['f1']:.2f}, CLUE F1 {100 * scores['clue_f1']:.2f}")
     for name, wanted in (("seen", True), ("unseen", False)):
         hits = [span in spans for one, spans in pairs for span in one.spans if (mention(one, span) in seen) == wanted]
-        print(f"recall on {len(hits)} {name} mentions {100 * np.mean(hits):.2f}")
+        good = [span in one.spans for one, spans in pairs for span in spans if (mention(one, span) in seen) == wanted]
+        print(f"{len(hits)} {name} mentions: recall {100 * np.mean(hits):.2f}, precision {100 * np.mean(good):.2f}")
     right = np.array([span in record.spans for record, spans in pairs for span in spans])
     error = calibration_error(np.array([entity["score"] for entities in found for entity in entities]), right)
     print(f"calibration error {error:.3f} at temperature {ner.model.config.temperature}")

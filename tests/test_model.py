@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from accelerate.state import AcceleratorState
 from helpers import STORIES, load, spans, train, train_flags
 
 from amn_ner.data_prep.columns import to_rows, training_columns
@@ -89,7 +90,8 @@ def test_new_parameters_are_finite_and_follow_the_seed(encoder, stories):
     assert not torch.equal(weights(1), weights(2))
 
 
-def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path):
+def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path, request):
+    request.addfinalizer(lambda: AcceleratorState._reset_state(True))  # or its precision would bind later tests
     start = load(train(encoder, stories, tmp_path / "start", "--max_train_steps", 0))
     model, tokenizer = start.model, start.tokenizer
     examples = [{**tokenizer(row.text), "labels": [-100, *row.tags, -100]} for row in model.memory.rows()]
