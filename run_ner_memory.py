@@ -37,7 +37,7 @@ from amn_ner.training.launch import start_accelerator
 from amn_ner.training.loading import is_ours
 from amn_ner.training.new_model import embed_types_from_mentions, new_model
 from amn_ner.training.optimizer import build_optimizer
-from amn_ner.training.recipes import CONTINUED_LEARNING_RATE, RECIPES, default_epochs
+from amn_ner.training.recipes import CONTINUED_LEARNING_RATE, RECIPES, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
 
 logger = logging.getLogger("amn_ner")
@@ -92,7 +92,7 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group.add_argument("--num_train_epochs", type=positive, help="default: 2 to 10, more for less data")
     group.add_argument("--max_train_steps", type=_number(int, 0), help="overrides --num_train_epochs")
     group.add_argument("--learning_rate", type=_number(float, 0), help="the encoder's")
-    group.add_argument("--per_device_train_batch_size", type=positive, default=32)
+    group.add_argument("--per_device_train_batch_size", type=positive, help="default: 4 to 32, less for less data")
     group.add_argument("--gradient_accumulation_steps", type=positive, default=1)
     group.add_argument("--seed", type=_number(int, 0, 2**32), default=42)
     group.add_argument("--threads", type=positive, help="CPU threads for each process; default: its share of the cores")
@@ -141,7 +141,8 @@ def train(args: argparse.Namespace) -> None:
     # One step's batch is shared out over the processes and the accumulation steps.
     lengths = np.array([len(row.text) for row in old_rows + rows])
     num_shares = accelerator.num_processes * args.gradient_accumulation_steps
-    epochs = Epochs(lengths, len(old_rows), args.per_device_train_batch_size * num_shares, args.seed)
+    batch_size = args.per_device_train_batch_size or default_batch_size(len(lengths) // num_shares)
+    epochs = Epochs(lengths, len(old_rows), batch_size * num_shares, args.seed)
     steps_per_epoch, num_steps = epochs.num_steps, args.max_train_steps
     if num_steps is None:
         num_steps = steps_per_epoch * (args.num_train_epochs or default_epochs(lengths[len(old_rows) :].sum()))

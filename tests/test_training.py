@@ -14,6 +14,7 @@ from amn_ner.data_prep.splits import calibration_split
 from amn_ner.records_amn import Record
 from amn_ner.training.checkpoints import checkpoints_in
 from amn_ner.training.data import load_records
+from amn_ner.training.recipes import default_batch_size
 
 SHORT_RUN = ["--max_train_steps", 10, "--checkpointing_steps", 3]
 # Dies without any clean-up, at the given call of os.fsync, which lies in the middle of a save.
@@ -172,3 +173,7 @@ def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories,
     assert done.stdout.count("the cache is full") == 2 and done.stderr.count("Saved the model") == 1
     assert done.stdout.count("(all)") == 1
     assert cli("evaluate", folder, three)[0].split("\n\n")[0] in done.stdout
+
+
+def test_a_small_corpus_gets_small_batches():
+    assert [default_batch_size(pieces) for pieces in (1, 65, 424, 10_000)] == [4, 4, 26, 32]

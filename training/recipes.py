@@ -39,6 +39,11 @@ RECIPES = {
 CONTINUED_LEARNING_RATE = 3e-5
 
 
+def default_batch_size(num_pieces: int) -> int:
+    """Small enough for 16 steps an epoch, since a small corpus would else end unlearnt, but from 4 to 32."""
+    return min(max(num_pieces // 16, 4), 32)
+
+
 def default_epochs(num_characters: int) -> int:
     """Enough passes to see about 400,000 characters, but at least 2 and at most 10."""
     return min(max(round(400_000 / num_characters), 2), 10)
