@@ -101,6 +101,10 @@ class Memory:
         steps = np.arange(lengths.max(initial=1))
         return np.where(steps < lengths, self.offsets[rows][..., None] + steps, -1)
 
+    def has_text(self, rows: np.ndarray, token_ids: np.ndarray) -> bool:
+        """Whether one of the rows is exactly this piece."""
+        return any(np.array_equal(self.token_ids[self.extent(row)], token_ids) for row in rows[rows >= 0])
+
     def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
         """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
         first = last = 0

@@ -30,6 +30,7 @@ from .retrieval_amn import Retriever
 from .storage_amn import WEIGHTS_FILE
 
 _HUB_ARGUMENTS = ("cache_dir", "proxies", "token", "revision", "local_files_only", "subfolder")
+_COUNT_RANGE = 6.0  # bounds the count tagger's say, since on a small memory it can be sure and wrong
 
 
 @dataclass
@@ -59,6 +60,7 @@ class _Features:
     attention: Tensor | None = None
     votes: Tensor | None = None
     has_rows: Tensor | None = None
+    has_own_text: Tensor | None = None
     counts: Tensor | None = None
     is_text: Tensor | None = None
 
@@ -261,6 +263,7 @@ class AMNModel(PreTrainedModel):
             features.combined = torch.cat([features.hidden.to(labels), weights @ tags @ labels], dim=-1)
         features.attention = weights.unflatten(2, positions.shape[1:])
         features.has_rows = (token_ids >= 0).flatten(1).any(1)
+        features.has_own_text = torch.tensor(list(map(memory.has_text, rows, pieces)), device=device)
         if config.reads_counts:
             counts = np.zeros((*is_text.shape, NUM_CONTEXTS, config.num_labels), np.float32)
             for index, piece in enumerate(pieces):
@@ -356,7 +359,11 @@ class AMNForTokenClassification(AMNModel):
             # It trains on its own: beside an encoder that has memorised the training set, it would seem needless.
             counted = self.count_classifier(features.counts, features.is_text)
             heads.append((counted, config.count_weight))
+            counted = counted.maximum(counted.amax(-1, keepdim=True) - _COUNT_RANGE)
             logits = logits + config.count_weight * has_rows * (counted - logits)
+        if config.plain_loss_weight and features.votes is not None and features.has_own_text is not None:
+            # Training never shows the layers a piece's own text, so they may misread it. Its votes need no reading.
+            logits = (plain + features.votes).where(features.has_own_text[:, None, None], logits)
         return logits, heads
 
 
