@@ -19,12 +19,15 @@ from amn_ner.storage_amn import CONFIG_FILE, WEIGHTS_FILE, staged
 
 STATE_FILE = "training_state.pt"
 _PARTIAL = ".checkpoint-partial"
+# Flags that say how a run is carried out, not what it trains.
+HOUSEKEEPING_FLAGS = {
+    *("overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit", "report_to"),
+    *("push_to_hub", "hub_model_id", "hub_public", "preprocessing_num_workers", "threads"),
+}
 # Flags that may change between a run and its resumption, since they do not change the result.
-_FREE_FLAGS = {
-    *("output_dir", "overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit"),
+_FREE_FLAGS = HOUSEKEEPING_FLAGS | {
     *("train_file", "validation_file", "dataset_name", "dataset_config_name", "input_format", "encoding"),
-    *("preprocessing_num_workers", "model_name_or_path", "threads"),
-    *("report_to", "push_to_hub", "hub_model_id", "hub_public"),
+    *("model_name_or_path", "output_dir"),
 }
 
 

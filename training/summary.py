@@ -6,17 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from amn_ner.training.checkpoints import HOUSEKEEPING_FLAGS
+
 _PATHS = ("train_file", "validation_file", "output_dir")
 _HUB_IDS_OR_PATHS = ("model_name_or_path", "dataset_name")
-_BESIDE_THE_POINT = {
-    *("overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit", "report_to"),
-    *("push_to_hub", "hub_model_id", "hub_public", "preprocessing_num_workers", "threads"),
-}
 
 
 def training_summary(args: Namespace, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """`earlier` is the summary of the model that training goes on from, if any."""
-    flags = {name: value for name, value in vars(args).items() if value is not None and name not in _BESIDE_THE_POINT}
+    flags = {name: value for name, value in vars(args).items() if value is not None and name not in HOUSEKEEPING_FLAGS}
     on_hub = {name: flags[name] for name in _HUB_IDS_OR_PATHS if name in flags and not Path(flags[name]).exists()}
     if earlier:
         del flags["recipe"]  # the earlier model's settings hold
