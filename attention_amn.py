@@ -27,16 +27,23 @@ class Aligned(NamedTuple):
 
 
 class LabelEmbedding(nn.Module):
-    """A tag's vector: its type's vector, then a one-hot for B, I, O or S. O has type vector 0 of the table."""
+    """A tag's vector: its type's vector, then a one-hot for B, I, O or S. O has type vector 0 of the table.
 
-    def __init__(self, num_types: int, type_size: int) -> None:
+    Args:
+        enhanced: The index of a type whose vector stands in for every type's, though not for O's.
+    """
+
+    def __init__(self, num_types: int, type_size: int, enhanced: int | None = None) -> None:
         super().__init__()
+        self.enhanced = enhanced
         self.types = nn.Embedding(num_types + 1, type_size)
         self.width = type_size + 4
 
     def forward(self) -> Tensor:
         """(tags, width)."""
         vectors = self.types.weight
+        if self.enhanced is not None:
+            vectors = vectors[[0] + [self.enhanced + 1] * (len(vectors) - 1)]
         prefixes = torch.eye(4).to(vectors)[[2] + [0, 1, 3] * (len(vectors) - 1)]
         return torch.cat([torch.cat([vectors[:1], vectors[1:].repeat_interleave(3, dim=0)]), prefixes], dim=1)
 

@@ -8,19 +8,18 @@ from transformers import AutoConfig, PreTrainedConfig
 from .pieces_amn import SENTENCE_ENDS
 from .records_amn import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHOICES = {
-    "retriever": ("lexical", "pos", "random", "none"),
+    "retriever": ("lexical", "pos", "category", "random", "none"),
     "attention": ("joint", "paper"),
     "memory_states": ("cached", "live"),
 }
 
 
-def check_format_version(version: int, what: str) -> None:
-    if version > FORMAT_VERSION:
+def check_format_version(version: int, what: str, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
         raise UserError(
-            f"{what} has format version {version}, and this release of amn-ner reads up to {FORMAT_VERSION}; "
-            "upgrade amn-ner"
+            f"{what} has format version {version}, and this release of amn-ner reads up to {newest}; upgrade amn-ner"
         )
 
 
@@ -28,13 +27,15 @@ class AMNConfig(PreTrainedConfig):
     """Configuration of an associated memory network.
 
     Args:
-        encoder_config: The configuration of the BERT-like encoder.
+        encoder_config: The configuration of the BERT-like encoder. A BiLSTM takes its sizes and dropout from it.
+        encoder_type: `transformer` or `bilstm`.
         retriever: How memory sentences are chosen. `none` leaves the encoder and the CRF.
         attention: `joint` is one softmax over all retrieved characters; `paper` is one for each sentence.
         memory_states: Whether training takes the memory's states from a cache or encodes them at each step.
         num_memory: Memory sentences for each piece.
         key_size: Width of the keys that joint attention stores.
         type_size: Width of a type's vector in the label embedding.
+        enhanced_type: The type whose vector every entity in the memory carries: the paper's address enhancement.
         self_attention: Whether the self-attention layer is there.
         self_attention_size: Its inner width; None keeps the width of its input.
         self_attention_heads: Its number of heads.
@@ -54,6 +55,7 @@ class AMNConfig(PreTrainedConfig):
         labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
         training_summary: For the card: the `command`, `base_model`, `dataset` and validation `scores`, where known.
+            `history` has the `epoch` and `f1` of each validation.
     """
 
     model_type = "amn"
@@ -61,6 +63,7 @@ class AMNConfig(PreTrainedConfig):
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["states", "memory_attention"]
 
     encoder_config: Any = None
+    encoder_type: str = "transformer"
     format_version: int = FORMAT_VERSION
     retriever: str = "lexical"
     attention: str = "joint"
@@ -68,6 +71,7 @@ class AMNConfig(PreTrainedConfig):
     num_memory: int = 8
     key_size: int = 128
     type_size: int = 300
+    enhanced_type: str | None = None
     self_attention: bool = True
     self_attention_size: int | None = 128
     self_attention_heads: int = 4
@@ -96,6 +100,8 @@ class AMNConfig(PreTrainedConfig):
         if not isinstance(self.encoder_config, PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
         super().__post_init__(**kwargs)
+        if self.enhanced_type is not None and self.enhanced_type not in self.types:
+            raise UserError(f"enhanced_type is {self.enhanced_type!r}; choose from {', '.join(self.types)}")
         self.auto_map = {
             "AutoConfig": "configuration_amn.AMNConfig",
             "AutoModel": "modeling_amn.AMNModel",

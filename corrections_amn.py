@@ -10,11 +10,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .configuration_amn import FORMAT_VERSION, check_format_version
+from .configuration_amn import check_format_version
 from .records_amn import Record, Span, UserError, without_overlaps
 from .trie_amn import Trie, code_points
 
 CORRECTIONS_FILE = "corrections.json"
+# Apart from the checkpoint's, since an older checkpoint's own code must read what a newer release teaches it.
+_FORMAT_VERSION = 1
 MISS_BONUS = 2.5
 FALSE_PENALTY = 1.0
 # A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
@@ -73,7 +75,7 @@ class Corrections:
     def load(cls, path: str | os.PathLike[str]) -> "Corrections":
         try:
             stored = json.loads(Path(path).read_bytes())
-            check_format_version(stored["format_version"], str(path))
+            check_format_version(stored["format_version"], str(path), _FORMAT_VERSION)
             taught = [
                 Taught(Record.from_dict(item), tuple(Span(*span) for span in item["predicted"]))
                 for item in stored["taught"]
@@ -86,7 +88,7 @@ class Corrections:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         stored = {
-            "format_version": FORMAT_VERSION,
+            "format_version": _FORMAT_VERSION,
             "taught": [{**item.record.to_dict(), "predicted": item.predicted} for item in self.taught.values()],
             "rules": self.rules,
         }

@@ -18,10 +18,12 @@ from transformers.utils import ModelOutput, cached_file
 
 from .attention_amn import Aligned, JointAttention, LabelEmbedding, Retrieved, SelfAttention, paper_attention
 from .card_amn import write_card
+from .categories_amn import TypeClassifier
 from .configuration_amn import AMNConfig
 from .corrections_amn import CORRECTIONS_FILE, Corrections
 from .counts_amn import NUM_CONTEXTS, CountTagger
 from .crf_amn import LegalCRF
+from .encoders_amn import build_encoder
 from .lexical_amn import NOTHING_HIDDEN, NUM_MATCH_FEATURES
 from .memory_amn import Memory, quantized, take
 from .pipeline_amn import AMNPipeline
@@ -79,16 +81,17 @@ class AMNModel(PreTrainedModel):
 
     def __init__(self, config: AMNConfig) -> None:
         super().__init__(config)
-        self.encoder = AutoModel.from_config(config.encoder_config)
-        if hasattr(self.encoder, "pooler"):
-            self.encoder.pooler = None  # DDP fails on parameters that get no gradient
+        self.encoder: Any = build_encoder(config)
         self.dropout = nn.Dropout(config.head_dropout)
         self.width = config.encoder_config.hidden_size
         if config.stored_key_size:
             self.joint_attention = JointAttention(self.width, config.key_size)
         if config.has_memory:
-            self.label_embedding = LabelEmbedding(len(config.types), config.type_size)
+            enhanced = config.types.index(config.enhanced_type) if config.enhanced_type else None
+            self.label_embedding = LabelEmbedding(len(config.types), config.type_size, enhanced)
             self.width += self.label_embedding.width
+        if config.retriever == "category":
+            self.type_classifier = TypeClassifier(config)
         if config.self_attention:
             inner_size = config.self_attention_size or self.width
             self.self_attention = SelfAttention(self.width, inner_size, config.self_attention_heads)
@@ -123,7 +126,8 @@ class AMNModel(PreTrainedModel):
         return self.retriever.memory
 
     def set_memory(self, memory: Memory) -> None:
-        self.retriever = Retriever(self.config, memory)
+        predict_types = self.type_classifier.predict if self.config.retriever == "category" else None
+        self.retriever = Retriever(self.config, memory, predict_types)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Self:

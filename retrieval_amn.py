@@ -1,15 +1,18 @@
 """Which memory rows a piece gets."""
 
 import importlib
+from collections.abc import Callable
 from functools import cached_property
 from types import ModuleType
 
 import numpy as np
 
+from .categories_amn import category_distances
 from .configuration_amn import AMNConfig
 from .lexical_amn import NOTHING_HIDDEN, visible
 from .memory_amn import Memory
 from .records_amn import UserError
+from .tags_amn import type_of
 
 _MIN_SHARE = 0.02  # a string labelled so rarely would only take the place of a better example
 _POS_TAGGERS = ("rjieba",)
@@ -24,21 +27,37 @@ def import_extra(name: str, extra: str) -> ModuleType:
 
 
 class Retriever:
-    """Chooses rows for one piece at a time, so that the choice never depends on the batch."""
+    """Chooses rows for one piece at a time, so that the choice never depends on the batch.
 
-    def __init__(self, config: AMNConfig, memory: Memory) -> None:
-        self.config, self.memory = config, memory
+    Args:
+        predict_types: For `category`: gives the (types,) that a piece's token ids hold.
+    """
+
+    def __init__(
+        self, config: AMNConfig, memory: Memory, predict_types: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> None:
+        self.config, self.memory, self.predict_types = config, memory, predict_types
 
     def __call__(
-        self, token_ids: np.ndarray, text: str | None = None, hidden: np.ndarray = NOTHING_HIDDEN
+        self,
+        token_ids: np.ndarray,
+        text: str | None = None,
+        hidden: np.ndarray = NOTHING_HIDDEN,
+        types: np.ndarray | None = None,
     ) -> list[int]:
-        """`num_memory` rows, best first and filled up with -1, from outside the (ranges, 2) hidden rows."""
+        """`num_memory` rows, best first and filled up with -1, from outside the (ranges, 2) hidden rows.
+
+        Args:
+            types: For `category`: the piece's types, if they are already predicted.
+        """
         rows: list[int] = []
         if len(self.memory) and len(token_ids):
             if self.config.retriever == "lexical":
                 rows = self._lexical(token_ids, hidden)
             elif self.config.retriever == "pos":
                 rows = self._by_pos(text, hidden)
+            elif self.config.retriever == "category":
+                rows = self._by_category(token_ids, hidden, types)
             elif self.config.retriever == "random":
                 rows = self._random(token_ids, hidden)
         count = self.config.num_memory
@@ -86,6 +105,22 @@ class Retriever:
     @cached_property
     def _memory_pos(self) -> list[str]:
         return [self._parts_of_speech(self.memory.text(row)) for row in range(len(self.memory))]
+
+    def _by_category(self, token_ids: np.ndarray, hidden: np.ndarray, types: np.ndarray | None) -> list[int]:
+        """Ties are many, and are drawn by lot, seeded by the text. Else a few rows would serve every piece."""
+        if types is None:
+            assert self.predict_types is not None
+            types = self.predict_types(token_ids)
+        lots = np.random.default_rng(token_ids.tolist()).random(len(self.memory))
+        return self._first_visible(np.argsort(category_distances(types, self.row_types) + lots), hidden)
+
+    @cached_property
+    def row_types(self) -> np.ndarray:
+        """(rows, types): which types each row holds."""
+        memory = self.memory
+        held = np.zeros((len(memory), len(self.config.types) + 1), bool)
+        held[np.repeat(np.arange(len(memory)), memory.lengths), type_of(memory.tags) + 1] = True
+        return held[:, 1:]
 
     def _random(self, token_ids: np.ndarray, hidden: np.ndarray) -> list[int]:
         generator = np.random.default_rng(token_ids.tolist())

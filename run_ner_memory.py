@@ -30,19 +30,19 @@ from amn_ner.training import checkpoints, publishing
 from amn_ner.training.batches import Epochs, collate
 from amn_ner.training.cache import StateCache
 from amn_ner.training.calibration import calibrate
+from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
 from amn_ner.training.exits import one_message
 from amn_ner.training.launch import start_accelerator
 from amn_ner.training.loading import is_ours
-from amn_ner.training.new_model import embed_types_from_mentions, new_model
-from amn_ner.training.optimizer import build_optimizer
-from amn_ner.training.recipes import CONTINUED_LEARNING_RATE, RECIPES, default_batch_size, default_epochs
+from amn_ner.training.new_model import new_model
+from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
+from amn_ner.training.recipes import CONTINUED_LEARNING_RATES, RECIPES, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
+from amn_ner.training.type_vectors import embed_types_from_encoder, embed_types_from_words, read_word_vectors
 
 logger = logging.getLogger("amn_ner")
-_WARMUP_SHARE = 0.1
-_MAX_GRADIENT_NORM = 1.0
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -71,6 +71,7 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
         type=_number(float, 0, 100),
         help="records to hold out, without other validation",
     )
+    group.add_argument("--eval_steps", type=positive, help="score after this many steps instead of each epoch")
     group.add_argument("--input_format", choices=INPUT_FORMATS, help="default: told from the content")
     group.add_argument("--encoding", help="default: UTF-8")
     group.add_argument("--preprocessing_num_workers", type=positive, help="processes that retrieve the memory columns")
@@ -86,6 +87,9 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group.add_argument("--num_memory", type=positive, help="memory sentences for each piece")
     for name, choices in CHOICES.items():
         group.add_argument(f"--{name}", choices=choices)
+    group.add_argument("--self_attention", choices=("on", "off"), help="default: on where there is a memory")
+    group.add_argument("--enhanced_type", metavar="TYPE", help="give every entity in the memory this type's vector")
+    group.add_argument("--word_vectors", type=Path, metavar="FILE", help="word2vec text to start the type vectors from")
     group.add_argument("--max_length", type=_number(int, 8), help="characters in a piece; default: from the data")
 
     group = parser.add_argument_group("training")
@@ -120,10 +124,12 @@ def train(args: argparse.Namespace) -> None:
 
     # A new model or one of ours, with the pieces that it trains on added to its memory.
     set_seed(args.seed)
+    words = None
     if continuing := is_ours(args.model_name_or_path):
         model, tokenizer, records = continued_model(args, records)
     else:
-        model, tokenizer = new_model(args, records)
+        words = args.word_vectors and read_word_vectors(args.word_vectors)
+        model, tokenizer = new_model(args, records, words and words.vector_size)
     config, old_rows = model.config, model.memory.rows()
     config.training_summary = training_summary(args, config.training_summary)
     first_record = max([model.memory.next_record, *config.labelled_from.values()])
@@ -131,9 +137,11 @@ def train(args: argparse.Namespace) -> None:
     rows = to_rows(fitted, tokenizer, config, first_record)
     if config.has_memory:
         model.set_memory(model.memory.extended(rows))
-        if not continuing:
-            embed_types_from_mentions(model)
-    dataset = training_columns(old_rows + rows, model.retriever, args.preprocessing_num_workers)
+        if words:
+            embed_types_from_words(model, words)
+        elif not continuing:
+            embed_types_from_encoder(model)
+    del words
     identity = checkpoints.run_identity(args, records, model, accelerator.num_processes)
     ner = AMNPipeline(model.to(accelerator.device), tokenizer, device=accelerator.device)
     cache = StateCache(model)
@@ -144,26 +152,37 @@ def train(args: argparse.Namespace) -> None:
     batch_size = args.per_device_train_batch_size or default_batch_size(len(lengths) // num_shares)
     epochs = Epochs(lengths, len(old_rows), batch_size * num_shares, args.seed)
     steps_per_epoch, num_steps = epochs.num_steps, args.max_train_steps
+    recipe = RECIPES[args.recipe]
     if num_steps is None:
-        num_steps = steps_per_epoch * (args.num_train_epochs or default_epochs(lengths[len(old_rows) :].sum()))
+        usual_epochs = recipe.epoch_factor * default_epochs(lengths[len(old_rows) :].sum())
+        num_steps = steps_per_epoch * (args.num_train_epochs or usual_epochs)
     checkpoint_every = steps_per_epoch if args.checkpointing_steps == "epoch" else args.checkpointing_steps
-    usual_rate = CONTINUED_LEARNING_RATE if continuing else RECIPES[args.recipe].learning_rate
-    optimizer = build_optimizer(model, usual_rate if args.learning_rate is None else args.learning_rate)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(_WARMUP_SHARE * num_steps), num_steps)
+    usual_rate = CONTINUED_LEARNING_RATES[config.encoder_type] if continuing else recipe.learning_rate
+    learning_rate = usual_rate if args.learning_rate is None else args.learning_rate
+    unseen_types = UnseenTypes(model) if config.retriever == "category" else None
+    optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
     stateful = {"optimizer": optimizer, "schedule": schedule, "cache": cache}
     if accelerator.scaler:
         stateful["scaler"] = accelerator.scaler
+    if unseen_types:
+        stateful["types"] = unseen_types
 
-    first_step = 0
+    first_step, history = 0, []
     if resumed := checkpoints.checkpoint_to_resume(args):
         state = checkpoints.load_checkpoint(resumed, model, identity)
-        first_step = state["step"]
+        first_step, history = state["step"], state.get("history", [])
         for name, part in stateful.items():
             part.load_state_dict(state[name])
         logger.info("Resuming from %s.", resumed)
     repo_id = None
     if args.push_to_hub and accelerator.is_main_process:
         repo_id = publishing.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
+    if unseen_types and not resumed:
+        unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
+    dataset = training_columns(
+        old_rows + rows, model.retriever, args.preprocessing_num_workers, unseen_types and unseen_types.predicted
+    )
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
     if accelerator.is_main_process and not resumed:
@@ -199,7 +218,7 @@ def train(args: argparse.Namespace) -> None:
                 output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
                 accelerator.backward(output.loss * (len(share) * accelerator.num_processes / len(batches[position])))
             cache.write(batch, output.states)
-        accelerator.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
+        accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
@@ -207,14 +226,14 @@ def train(args: argparse.Namespace) -> None:
         progress.update()
         accelerator.log({"train/loss": output.loss.item(), "train/learning_rate": schedule.get_last_lr()[0]}, step + 1)
 
+        if validation and (step + 1) % (args.eval_steps or steps_per_epoch) == 0 and step + 1 < num_steps:
+            with cache.completed():
+                validate(ner, validation, accelerator, step + 1, steps_per_epoch, history)
         if checkpoint_every and (step + 1) % checkpoint_every == 0 and accelerator.is_main_process:
-            state = {"step": step + 1, "identity": identity} | {
+            state = {"step": step + 1, "identity": identity, "history": history} | {
                 name: part.state_dict() for name, part in stateful.items()
             }
             checkpoints.save_checkpoint(args.output_dir, ner, state, args.save_total_limit)
-        if validation and position + 1 == steps_per_epoch and step + 1 < num_steps:
-            cache.complete_keys()
-            validate(ner, validation, accelerator, epoch + 1, step + 1)
     progress.close()
 
     model.eval()
@@ -223,8 +242,8 @@ def train(args: argparse.Namespace) -> None:
         calibrate(ner, to_rows(held_out, tokenizer, config, first_record + len(fitted)))
     ner.remember(ner.list_corrections())  # a lesson is what the model gets wrong, which has now changed
     if validation:
-        last_epoch = math.ceil(num_steps / steps_per_epoch)
-        config.training_summary["scores"] = validate(ner, validation, accelerator, last_epoch, num_steps)
+        scores = validate(ner, validation, accelerator, num_steps, steps_per_epoch, history)
+        config.training_summary |= {"scores": scores, "history": history}
     if accelerator.is_main_process:
         with staged(args.output_dir, other_model=True) as scratch:
             ner.save_pretrained(scratch)
@@ -235,15 +254,22 @@ def train(args: argparse.Namespace) -> None:
 
 
 def validate(
-    ner: AMNPipeline, records: list[Record], accelerator: Accelerator, epoch: int, step: int
+    ner: AMNPipeline,
+    records: list[Record],
+    accelerator: Accelerator,
+    step: int,
+    steps_per_epoch: int,
+    history: list[dict[str, float]],
 ) -> dict[str, Any]:
+    """Score the model, report it, and add it to the history."""
     ner.model.eval()
     with accelerator.split_between_processes([record.text for record in records]) as texts:
         predicted = gather_object([as_spans(entities) for entities in ner(texts)])
     scores = score(records, predicted)
     accelerator.log({f"validation/{name}": value for name, value in scores.items() if name != "per_label"}, step)
+    history.append({"epoch": step / steps_per_epoch, "f1": float(scores["f1"])})
     if accelerator.is_main_process:
-        tqdm.write(f"Epoch {epoch}\n{score_table(scores)}\n")
+        tqdm.write(f"Epoch {round(step / steps_per_epoch, 2):g}\n{score_table(scores)}\n")
         sys.stdout.flush()
     return scores
 

@@ -1,7 +1,9 @@
 """What the benchmarks share."""
 
 import argparse
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from amn_ner.evaluation.predictions import as_spans
 from amn_ner.pipeline_amn import AMNPipeline
@@ -17,6 +19,11 @@ def arguments(description: str | None, *names: str) -> argparse.Namespace:
 
 def predict(ner: AMNPipeline, records: Sequence[Record]) -> list[list[Span]]:
     return [as_spans(found) for found in ner([record.text for record in records])]
+
+
+def save_predictions(predicted: Sequence[Sequence[Span]], path: Path) -> None:
+    """Without the texts, which may not be passed on. `amn-ner score` reads the file."""
+    path.write_text("".join(json.dumps({"entities": [s._asdict() for s in spans]}) + "\n" for spans in predicted))
 
 
 def f1(records: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> float:

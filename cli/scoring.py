@@ -14,25 +14,24 @@ from amn_ner.evaluation.confusion import confusion, error_records
 from amn_ner.evaluation.predictions import as_spans
 from amn_ner.records_amn import Record, Span, UserError
 
-_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-
 
 def _reporting(command: options.Command) -> options.Command:
-    command = click.option("--plot", type=_OUTPUT, help="Draw the confusion matrix in this .png, .svg or .pdf.")(
-        command
-    )
-    command = click.option("--errors_file", type=_OUTPUT, help="Write the texts with errors, for `remember`.")(command)
-    return options.as_json(options.reading(command))
+    path = options.OUTPUT_FILE
+    plot = click.option("--plot", type=path, help="Draw the confusion matrix in this .png, .svg or .pdf.")
+    errors_file = click.option("--errors_file", type=path, help="Write the texts with errors, for `remember`.")
+    return options.as_json(options.reading(errors_file(plot(command))))
 
 
 @click.command()
 @click.argument("model")
 @click.argument("file")
+@click.option("--oracle_types", is_flag=True, help="An oracle for `category` models: retrieve by FILE's gold types.")
 @_reporting
 @options.hardware
 def evaluate(
     model: str,
     file: str,
+    oracle_types: bool,
     input_format: str | None,
     encoding: str | None,
     as_json: bool,
@@ -44,7 +43,13 @@ def evaluate(
     gold = read_labelled(file, input_format, encoding)
     _check_outputs([file], gold, errors_file, plot)
     ner = options.load_pipeline(model, **hardware)
-    _report(gold, [as_spans(found) for found in ner([record.text for record in gold])], as_json, errors_file, plot)
+    if oracle_types:
+        from amn_ner.evaluation.oracle import tag_with_gold_types
+
+        predicted = tag_with_gold_types(ner, gold)
+    else:
+        predicted = [as_spans(found) for found in ner([record.text for record in gold])]
+    _report(gold, predicted, as_json, errors_file, plot, oracle_types)
 
 
 @click.command()
@@ -98,13 +103,16 @@ def _report(
     as_json: bool,
     errors_file: Path | None,
     plot: Path | None,
+    oracle: bool = False,
 ) -> None:
     from amn_ner.evaluation import metrics, reports
 
     scores, counts = metrics.score(gold, predicted), confusion(gold, predicted)
     if as_json:
-        print(json_line({**scores, "confusion": counts}))
+        print(json_line({**scores, "confusion": counts} | ({"oracle": "gold types"} if oracle else {})))
     else:
+        if oracle:
+            print("Oracle: the memory was chosen by the gold types, so these scores are no result.\n")
         print(reports.score_table(scores), reports.confusion_table(counts), sep="\n\n")
     if errors_file:
         errors_file.write_text("".join(f"{json_line(item)}\n" for item in error_records(gold, predicted)), "utf-8")

@@ -4,6 +4,7 @@ import queue
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,9 +13,12 @@ from amn_ner.cli import options
 from amn_ner.data_prep.reading import read_records
 from amn_ner.data_prep.sources import STANDARD_INPUT
 from amn_ner.data_prep.writing import WRITERS, write_tagged
-from amn_ner.records_amn import Record
+from amn_ner.evaluation.predictions import as_spans
+from amn_ner.pieces_amn import cut
+from amn_ner.records_amn import Record, UserError
 
 _CHUNK_RECORDS, _CHUNK_CHARACTERS, _PAUSE_SECONDS = 512, 200_000, 0.2
+_MAX_PLOTTED_CHARACTERS = 128
 
 
 @click.command()
@@ -90,14 +94,28 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
 @click.argument("model")
 @click.argument("text")
 @options.as_json
+@click.option("--plot", type=options.OUTPUT_FILE, help="Draw the attention in this .png, .svg or .pdf.")
 @options.hardware
-def explain(model: str, text: str, as_json: bool, **hardware: Any) -> None:
+def explain(model: str, text: str, as_json: bool, plot: Path | None, **hardware: Any) -> None:
     """Show the memory sentences behind each entity in TEXT."""
+    from amn_ner.evaluation.plots import check_can_plot, plot_attention
     from amn_ner.evaluation.reports import explanation
 
     record = Record(text)
-    entities = options.load_pipeline(model, **hardware)(text, explain=True)
+    if plot:
+        if len(text) > _MAX_PLOTTED_CHARACTERS:
+            raise UserError(f"--plot draws up to {_MAX_PLOTTED_CHARACTERS} characters, not {len(text)}; give a part")
+        check_can_plot(plot, [text])
+    ner = options.load_pipeline(model, **hardware)
+    entities = ner(text, explain=True)
     if as_json:
         write_tagged([(record, entities)], "records", sys.stdout)
     else:
         print(explanation(entities))
+    if plot:
+        config = ner.model.config
+        wanted = as_spans(entities) or cut(text, config.max_length, config.overlap, config.sentence_ends)
+        found = [ner.attention(text, part.start, part.end) for part in wanted]
+        if not (panels := {panel[:2]: panel for panel in found if panel}):
+            raise UserError("there is no attention to plot, as the model read no memory sentence for this text")
+        plot_attention(list(panels.values()), plot)

@@ -62,13 +62,22 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: AMNConfig, first_
     return [row._replace(token_ids=tokens) for row, tokens in zip(rows, token_ids, strict=True)]
 
 
-def training_columns(rows: Sequence[Row], retriever: Retriever, num_proc: int | None = None) -> Dataset:
-    """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows of the retriever's memory."""
+def training_columns(
+    rows: Sequence[Row], retriever: Retriever, num_proc: int | None = None, types: np.ndarray | None = None
+) -> Dataset:
+    """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows of the retriever's memory.
+
+    Args:
+        types: For `category`: the (rows, types) to retrieve by, instead of the model's own predictions.
+    """
     memory, config = retriever.memory, retriever.config
+    if types is not None:
+        retriever = Retriever(config, memory)  # spares the workers a copy of the classifier
 
     def attach_memory(row: int) -> dict[str, list[int]]:
         token_ids = memory.token_ids[memory.extent(row)]
-        return {"memory_ids": retriever(token_ids, memory.text(row), memory.own_rows(token_ids, row))}
+        hidden, wanted = memory.own_rows(token_ids, row), None if types is None else types[row]
+        return {"memory_ids": retriever(token_ids, memory.text(row), hidden, wanted)}
 
     columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
     if config.labelled_from:

@@ -43,14 +43,21 @@ class Epochs:
         return [batches[index] for index in generator.permutation(len(batches))]
 
 
-def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Tensor]:
-    def padded(rows: list[list[int]], value: int) -> torch.Tensor:
-        return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
+def _padded(rows: list[list[int]], value: int) -> torch.Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value)
 
-    input_ids = [[config.cls_token_id, *tokens, config.sep_token_id] for tokens in columns["token_ids"]]
+
+def model_inputs(token_ids: list[list[int]], config: AMNConfig) -> dict[str, torch.Tensor]:
+    input_ids = [[config.cls_token_id, *tokens, config.sep_token_id] for tokens in token_ids]
     return {
-        "input_ids": padded(input_ids, config.pad_token_id),
-        "attention_mask": padded([[1] * len(tokens) for tokens in input_ids], 0),
-        "labels": padded([[IGNORED, *tags, IGNORED] for tags in columns["tags"]], IGNORED),
+        "input_ids": _padded(input_ids, config.pad_token_id),
+        "attention_mask": _padded([[1] * len(tokens) for tokens in input_ids], 0),
+    }
+
+
+def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Tensor]:
+    return {
+        **model_inputs(columns["token_ids"], config),
+        "labels": _padded([[IGNORED, *tags, IGNORED] for tags in columns["tags"]], IGNORED),
         **{name: torch.tensor(columns[name]) for name in ("row_ids", "memory_ids", "unmarked_tags") if name in columns},
     }

@@ -1,5 +1,8 @@
 """The memory's states during training. A piece's states are written whenever it passes through as an input."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from accelerate.utils import gather_object
@@ -44,6 +47,15 @@ class StateCache:
         if self.holds_keys:
             keyless = np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)).tolist()
             self.model.encode_memory(keyless if self.active else None)
+
+    @contextmanager
+    def completed(self) -> Iterator[None]:
+        """Complete the keys only for a while, so that validating does not change what training sees."""
+        keys = self.model.memory.keys
+        before = keys.copy()
+        self.complete_keys()
+        yield
+        keys[:] = before
 
     def _compressed(self, states: torch.Tensor) -> np.ndarray:
         return quantized(states) if self.holds_keys else states.detach().half().cpu().numpy()

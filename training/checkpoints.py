@@ -22,12 +22,12 @@ _PARTIAL = ".checkpoint-partial"
 # Flags that say how a run is carried out, not what it trains.
 HOUSEKEEPING_FLAGS = {
     *("overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit", "report_to"),
-    *("push_to_hub", "hub_model_id", "hub_public", "preprocessing_num_workers", "threads"),
+    *("push_to_hub", "hub_model_id", "hub_public", "preprocessing_num_workers", "threads", "eval_steps"),
 }
 # Flags that may change between a run and its resumption, since they do not change the result.
 _FREE_FLAGS = HOUSEKEEPING_FLAGS | {
     *("train_file", "validation_file", "dataset_name", "dataset_config_name", "input_format", "encoding"),
-    *("model_name_or_path", "output_dir"),
+    *("model_name_or_path", "output_dir", "word_vectors"),
 }
 
 

@@ -43,9 +43,15 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
 
 def _check_flags(args: Namespace, config: Any) -> None:
     fixed = {name: getattr(config, name) for name in (*CHOICES, "max_length")}
-    for name, value in {**fixed, "encoder_layers": config.encoder_config.num_hidden_layers}.items():
+    fixed["encoder_layers"] = config.encoder_config.num_hidden_layers
+    fixed["self_attention"] = "on" if config.self_attention else "off"
+    fixed["enhanced_type"] = config.enhanced_type
+    if args.word_vectors:
+        raise UserError(f"--word_vectors only starts a new model, and {args.model_name_or_path} is trained")
+    for name, value in fixed.items():
         if getattr(args, name) not in (None, value):
-            raise UserError(f"{args.model_name_or_path} was built with --{name} {value}, which cannot change now")
+            built = f"without --{name}" if value is None else f"with --{name} {value}"
+            raise UserError(f"{args.model_name_or_path} was built {built}, which cannot change now")
 
 
 def _with_types(old: AMNForTokenClassification, new_types: list[str]) -> AMNForTokenClassification:

@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+WARMUP_SHARE = 0.1
+MAX_GRADIENT_NORM = 1.0
 _HEAD_RATE = 1e-3
 _COUNT_RATE = 3e-3
 # The CRF's transitions and the attention's biases are few, and must move by whole units in a few hundred steps.
@@ -10,18 +12,21 @@ _SCORE_RATE = 3e-2
 _WEIGHT_DECAY = 0.01
 
 
-def build_optimizer(model: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
-    """`learning_rate` is the encoder's and the self-attention's. The other parts never learn more slowly."""
+def build_optimizer(model: nn.Module, learning_rate: float, self_attention_factor: float = 1) -> torch.optim.Optimizer:
+    """`learning_rate` is the encoder's. The self-attention's is a multiple of it, and no other part's is lower."""
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in model.named_parameters():
+        if not parameter.requires_grad:
+            continue
         rate, decay = _HEAD_RATE, _WEIGHT_DECAY if parameter.ndim > 1 else 0.0
-        if name.startswith(("encoder.", "self_attention.")):
+        if name.startswith("encoder."):
             rate = learning_rate
         elif name.startswith("count_classifier."):
             rate = _COUNT_RATE
         elif name.startswith(("crf.", "joint_attention.")) and not name.startswith("joint_attention.key."):
             rate, decay = _SCORE_RATE, 0.0
-        groups.setdefault((max(rate, learning_rate), decay), []).append(parameter)
+        rate = learning_rate * self_attention_factor if name.startswith("self_attention.") else max(rate, learning_rate)
+        groups.setdefault((rate, decay), []).append(parameter)
     return torch.optim.AdamW(
         [{"params": parameters, "lr": rate, "weight_decay": decay} for (rate, decay), parameters in groups.items()],
         fused=next(model.parameters()).device.type in ("cpu", "cuda"),

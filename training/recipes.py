@@ -1,12 +1,18 @@
 """Named sets of defaults, which flags override."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Fields are named after the flags that override them; `config` holds the model settings that have no flag."""
+    """Fields are named after the flags that override them.
+
+    Attributes:
+        epoch_factor: Multiplies the default number of epochs.
+        self_attention_factor: Gives the self-attention's learning rate from the encoder's.
+        config: The model settings that have no flag.
+    """
 
     learning_rate: float
     encoder_layers: int | None = None
@@ -14,29 +20,42 @@ class Recipe:
     attention: str = "joint"
     memory_states: str = "cached"
     num_memory: int = 8
+    epoch_factor: int = 1
+    self_attention_factor: float = 1
     config: dict[str, Any] = field(default_factory=dict)
 
 
+_PAPER = Recipe(
+    learning_rate=8e-5,
+    retriever="pos",
+    attention="paper",
+    memory_states="live",
+    num_memory=4,
+    self_attention_factor=2,
+    config={
+        "self_attention_size": None,
+        "self_attention_heads": 8,
+        "memory_dropout": 0.0,
+        "plain_loss_weight": 0.0,
+        "count_weight": 0.0,
+        "span_threshold": None,
+    },
+)
 RECIPES = {
     "base": Recipe(learning_rate=8e-5),
     "small": Recipe(learning_rate=1.5e-4, encoder_layers=4),
-    "paper": Recipe(
-        learning_rate=8e-5,
-        retriever="pos",
-        attention="paper",
-        memory_states="live",
-        num_memory=4,
-        config={
-            "self_attention_size": None,
-            "self_attention_heads": 8,
-            "memory_dropout": 0.0,
-            "plain_loss_weight": 0.0,
-            "count_weight": 0.0,
-            "span_threshold": None,
-        },
+    "paper": _PAPER,
+    "bilstm": replace(
+        _PAPER,
+        learning_rate=4e-3,
+        encoder_layers=1,
+        epoch_factor=4,
+        self_attention_factor=0.1,
+        config=_PAPER.config | {"encoder_type": "bilstm", "head_dropout": 0.3},
     ),
 }
-CONTINUED_LEARNING_RATE = 3e-5
+BILSTM_SIZES: dict[str, Any] = {"hidden_size": 384, "hidden_dropout_prob": 0.3}
+CONTINUED_LEARNING_RATES = {"transformer": 3e-5, "bilstm": 1e-3}
 
 
 def default_batch_size(num_pieces: int) -> int:

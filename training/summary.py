@@ -8,7 +8,7 @@ from typing import Any
 
 from amn_ner.training.checkpoints import HOUSEKEEPING_FLAGS
 
-_PATHS = ("train_file", "validation_file", "output_dir")
+_PATHS = ("train_file", "validation_file", "output_dir", "word_vectors")
 _HUB_IDS_OR_PATHS = ("model_name_or_path", "dataset_name")
 
 

@@ -1,0 +1,78 @@
+"""Train the runs behind docs/paper.md, and keep each one's dev predictions. After a stop, run it again to go on."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from common import predict, save_predictions
+
+from amn_ner.cli.options import load_pipeline
+from amn_ner.data_prep.reading import read_labelled
+from amn_ner.evaluation.oracle import tag_with_gold_types
+
+RESULTS = Path(__file__).parent / "results" / "paper"
+RUNS = {
+    "none": "--recipe paper --retriever none",
+    "self-attention": "--recipe paper --retriever none --self_attention on",
+    "pos": "--recipe paper",
+    "pos-without-self-attention": "--recipe paper --self_attention off",
+    "random": "--recipe paper --retriever random",
+    "category": "--recipe paper --retriever category",
+    "address": "--recipe paper --enhanced_type address",
+    "live": "--recipe paper",
+    "bilstm-none": "--recipe bilstm --retriever none",
+    "bilstm": "--recipe bilstm",
+}
+CURVES = {"none": 163, "pos": 163, "bilstm-none": 326, "bilstm": 326}  # steps between validations
+
+
+def flags_of(name: str, full_size: bool) -> list[str]:
+    flags = RUNS[name]
+    if not full_size and "paper" in flags:
+        flags += " --encoder_layers 4 --learning_rate 1.5e-4"
+    if not full_size and name != "live":
+        flags += " --memory_states cached"
+    return [*flags.split(), "--seed", "1"]
+
+
+def run(name: str, args: argparse.Namespace) -> None:
+    folder, dev_file, flags = args.runs / name, args.cluener / "dev.json", flags_of(name, args.full_size)
+    flags += ["--model_name_or_path", args.encoder] if args.encoder else []
+    if name in CURVES:
+        flags += ["--eval_steps", str(CURVES[name])]
+    files = ["--train_file", args.cluener / "train.json", "--output_dir", folder]
+    files += ["--validation_file", dev_file] * (name in CURVES)
+    resuming = ["--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest"]
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "amn_ner.run_ner_memory", *flags, *files, *resuming], check=True)
+    print(f"{name} trained in {(time.perf_counter() - began) / 60:.1f} minutes", flush=True)
+
+    ner, dev = load_pipeline(str(folder)), read_labelled(str(dev_file))
+    if name == "category":
+        save_predictions(tag_with_gold_types(ner, dev), args.results / "category-oracle.spans.jsonl")
+    if name in CURVES:
+        history = ner.model.config.training_summary["history"]
+        (args.results / f"{name}.history.json").write_text(json.dumps(history) + "\n")
+    save_predictions(predict(ner, dev), args.results / f"{name}.spans.jsonl")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cluener", type=Path, help="the folder with train.json and dev.json")
+    parser.add_argument("runs", type=Path, help="a folder for the models")
+    parser.add_argument("--only", nargs="+", choices=RUNS, help="default: those that --results lacks")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--full_size", action="store_true", help="all the encoder's layers, and live states")
+    parser.add_argument("--encoder", help="such as hfl/chinese-roberta-wwm-ext")
+    args = parser.parse_args()
+    args.results.mkdir(parents=True, exist_ok=True)
+    missing = [name for name in RUNS if not (args.results / f"{name}.spans.jsonl").exists()]
+    for name in args.only or [name for name in missing if name != "live" or not args.full_size]:
+        run(name, args)
+
+
+if __name__ == "__main__":
+    main()

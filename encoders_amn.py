@@ -1,0 +1,50 @@
+"""The encoders that a model can have. Each is called as a transformers encoder is."""
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+from transformers.modeling_outputs import BaseModelOutput
+
+from .configuration_amn import AMNConfig
+
+_CHARACTER_SIZE = 128
+
+
+def build_encoder(config: AMNConfig) -> nn.Module:
+    if config.encoder_type == "bilstm":
+        return BiLSTM(config)
+    encoder = AutoModel.from_config(config.encoder_config)
+    if hasattr(encoder, "pooler"):
+        encoder.pooler = None  # DDP fails on parameters that get no gradient
+    return encoder
+
+
+class BiLSTM(nn.Module):
+    """Character embeddings and a bidirectional LSTM, for inputs that are padded on the right.
+
+    The directions are separate LSTMs, since packed sequences miss the CPU's fast kernel.
+    """
+
+    def __init__(self, config: AMNConfig) -> None:
+        super().__init__()
+        sizes = config.encoder_config
+        widths = [_CHARACTER_SIZE] + [sizes.hidden_size] * (sizes.num_hidden_layers - 1)
+        self.characters = nn.Embedding(sizes.vocab_size, _CHARACTER_SIZE)
+        self.dropout = nn.Dropout(sizes.hidden_dropout_prob)
+        self.rightward, self.leftward = (
+            nn.ModuleList(nn.LSTM(width, sizes.hidden_size // 2, batch_first=True) for width in widths) for _ in "rl"
+        )
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.characters
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> BaseModelOutput:
+        steps = torch.arange(input_ids.shape[1], device=input_ids.device)
+        mirrored = (attention_mask.sum(1, keepdim=True) - 1 - steps).remainder(len(steps))[..., None]
+        states = self.characters(input_ids)
+        with torch.autocast(input_ids.device.type, enabled=False):
+            for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
+                states = self.dropout(states)
+                behind = leftward(states.take_along_dim(mirrored, 1))[0].take_along_dim(mirrored, 1)
+                states = torch.cat([rightward(states)[0], behind], dim=-1)
+        return BaseModelOutput(last_hidden_state=states)

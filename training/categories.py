@@ -1,0 +1,91 @@
+"""Train the type classifier of the `category` retriever, before the tagger."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+import torch
+import transformers
+
+from amn_ner.categories_amn import TypeClassifier
+from amn_ner.hardware_amn import fast_dtype
+from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.training.batches import Epochs, model_inputs
+from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
+
+logger = logging.getLogger("amn_ner")
+
+
+class UnseenTypes:
+    """Each training piece's types, as told by a classifier that never trained on its record.
+
+    The classifier that ships has memorised the training pieces. A tagger that learnt from its choices would trust the
+    memory far more than new text deserves. So the records are split in two, and each half is told by a classifier
+    trained on the other.
+    """
+
+    def __init__(self, model: AMNForTokenClassification) -> None:
+        self.model = model
+        model.type_classifier.requires_grad_(False)  # the tagger's loss never reaches it, which DDP would not bear
+        self.gold = model.retriever.row_types
+        self.predicted = np.zeros_like(self.gold)
+
+    def fit(self, num_steps: int, batch_size: int, learning_rate: float, seed: int) -> None:
+        """Train the two halves' classifiers and the model's own, each for `num_steps`."""
+        model, settings = self.model, (num_steps, batch_size, learning_rate, seed)
+        records = model.memory.records
+        halves = np.random.default_rng(seed).permutation(model.memory.next_record)[records] % 2
+        for half in (0, 1):
+            logger.info("Training type classifier %d of 3, for %d steps.", half + 1, num_steps)
+            classifier = self._trained(deepcopy(model.type_classifier), np.flatnonzero(halves != half), *settings)
+            told = np.flatnonzero(halves == half)
+            told = told[np.argsort(model.memory.lengths[told], kind="stable")]
+            with torch.no_grad():
+                for first in range(0, len(told), batch_size):
+                    rows = told[first : first + batch_size]
+                    self.predicted[rows] = (self._logits(classifier, rows) > 0).cpu().numpy()
+        right = (self.predicted == self.gold).all(1).mean()
+        logger.info("They tell all types of %.1f%% of the pieces that they did not train on.", 100 * right)
+        logger.info("Training type classifier 3 of 3, for %d steps.", num_steps)
+        self._trained(model.type_classifier, np.arange(len(records)), *settings)
+
+    def _trained(
+        self,
+        classifier: TypeClassifier,
+        rows: np.ndarray,
+        num_steps: int,
+        batch_size: int,
+        learning_rate: float,
+        seed: int,
+    ) -> TypeClassifier:
+        torch.manual_seed(seed)
+        optimizer = build_optimizer(classifier.requires_grad_().train(), learning_rate)
+        schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
+        epochs = Epochs(self.model.memory.lengths[rows], 0, batch_size, seed)
+        batches: Sequence[np.ndarray] = []
+        for step in range(num_steps if len(rows) else 0):
+            epoch, position = divmod(step, epochs.num_steps)
+            batches = batches if position else epochs.batches(epoch)
+            batch = rows[batches[position]]
+            logits = self._logits(classifier, batch)
+            gold = torch.from_numpy(self.gold[batch]).to(logits)
+            torch.nn.functional.binary_cross_entropy_with_logits(logits, gold).backward()
+            torch.nn.utils.clip_grad_norm_(classifier.parameters(), MAX_GRADIENT_NORM)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+        return classifier.requires_grad_(False).eval()
+
+    def _logits(self, classifier: TypeClassifier, rows: np.ndarray) -> torch.Tensor:
+        memory, device = self.model.memory, self.model.device
+        inputs = model_inputs([memory.token_ids[memory.extent(row)].tolist() for row in rows], self.model.config)
+        # float16 would need a gradient scaler.
+        with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
+            return classifier(**{name: tensor.to(device) for name, tensor in inputs.items()})
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return {"predicted": torch.from_numpy(self.predicted)}
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self.predicted = state["predicted"].numpy()
