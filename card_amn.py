@@ -73,7 +73,7 @@ def write_card(folder: Path, config: AMNConfig, has_sentences: bool) -> None:
     body = _BODY.format(
         title=_as_text(final.name),
         name=json.dumps(final.name, ensure_ascii=False),
-        extras=f" rapidfuzz {config.pos_tagger}" if config.retriever == "pos" else "",
+        extras="".join(f" {name}" for name in config.extra_packages),
         example=_EXAMPLES[0],
         warning=MEMORY_WARNING,
         empty="" if has_sentences else " This model's memory is empty.",

@@ -28,7 +28,7 @@ class AMNConfig(PreTrainedConfig):
 
     Args:
         encoder_config: The configuration of the BERT-like encoder. A BiLSTM takes its sizes and dropout from it.
-        encoder_type: `transformer` or `bilstm`.
+        encoder_type: `transformer`, `bilstm`, or `onnx` for an exported transformer.
         retriever: How memory sentences are chosen. `none` leaves the encoder and the CRF.
         attention: `joint` is one softmax over all retrieved characters; `paper` is one for each sentence.
         memory_states: Whether training takes the memory's states from a cache or encodes them at each step.
@@ -124,6 +124,12 @@ class AMNConfig(PreTrainedConfig):
     @property
     def reads_counts(self) -> bool:
         return self.retriever == "lexical" and self.count_weight > 0
+
+    @property
+    def extra_packages(self) -> list[str]:
+        """What tagging needs beside torch, transformers and pytorch-crf."""
+        by_pos, exported = self.retriever == "pos", self.encoder_type == "onnx"
+        return ["rapidfuzz", self.pos_tagger] * by_pos + ["onnxruntime"] * exported
 
     @property
     def stored_key_size(self) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .tags_amn import BEGIN, INSIDE, SINGLE
+from .tags_amn import BEGIN, INSIDE
 
 Segment = tuple[int, int, int]  # start, exclusive end, type index
 _NEVER = -1e9
@@ -138,15 +138,20 @@ class Lattice:
     def _backward(self, best: bool) -> tuple[np.ndarray, np.ndarray]:
         """The score to the end from a segment that opens with each tag, and from after one that closes with it."""
         opening, after = np.full((2, *self.emissions.shape), _NEVER)
-        width = self.emissions.shape[1]
+        width, combine = self.emissions.shape[1], np.maximum if best else np.logaddexp
+        factors, endings = np.exp(self.between.T), np.full_like(self.tail[:, 0], _NEVER)
         for position in reversed(range(width)):
             if position + 1 < width:
                 following = opening[:, position + 1]
                 after[:, position] = (
-                    (following[:, None] + self.between).max(2) if best else _log_product(following, self.between.T)
+                    (following[:, None] + self.between).max(2) if best else _log_product(following, factors)
                 )
-                endings = self._endings(position, after)
-                opening[:, position, BEGIN] = self.head[:, position] + (endings.max(1) if best else _logsumexp(endings))
+                # A running total serves every entity that opens here, unless one of them has a bonus.
+                rest = endings = combine(endings, self.tail[:, position + 1] + after[:, position + 1, INSIDE])
+                if position in self.from_start:
+                    scores = self._endings(position, after)
+                    rest = scores.max(1) if best else _logsumexp(scores)
+                opening[:, position, BEGIN] = self.head[:, position] + rest
             after[self.lengths == position + 1, position] = self.end
             opening[:, position, ::3] = self.emissions[:, position, ::3] + after[:, position, ::3]  # O and every S
         return opening, after
@@ -155,16 +160,19 @@ class Lattice:
         """The summed score of all that can precede a segment that opens with each tag."""
         before = np.empty_like(self.emissions)
         before[:, 0] = self.start
+        factors, beginnings = np.exp(self.between), np.full_like(self.head[:, 0], _NEVER)
+        closed = np.full_like(before[:, 0], _NEVER)
         for position in range(self.emissions.shape[1] - 1):
-            closed = np.full_like(before[:, 0], _NEVER)
-            closed[:, 0] = before[:, position, 0] + self.emissions[:, position, 0]
-            closed[:, SINGLE] = before[:, position, SINGLE] + self.emissions[:, position, SINGLE]
-            if position:
-                beginnings = before[:, :position, BEGIN] + self.head[:, :position]
-                for row, start, kind, bonus in self.to_last.get(position, ()):
-                    beginnings[row, start, kind] += bonus
-                closed[:, INSIDE] = _logsumexp(beginnings) + self.tail[:, position]
-            before[:, position + 1] = _log_product(closed, self.between)
+            closed[:, ::3] = before[:, position, ::3] + self.emissions[:, position, ::3]  # O and every S
+            earlier = beginnings
+            if position in self.to_last:
+                scores = before[:, :position, BEGIN] + self.head[:, :position]
+                for row, start, kind, bonus in self.to_last[position]:
+                    scores[row, start, kind] += bonus
+                earlier = _logsumexp(scores)
+            closed[:, INSIDE] = earlier + self.tail[:, position]
+            before[:, position + 1] = _log_product(closed, factors)
+            beginnings = np.logaddexp(beginnings, before[:, position, BEGIN] + self.head[:, position])
         return before
 
 
@@ -173,7 +181,7 @@ def _logsumexp(scores: np.ndarray) -> np.ndarray:
     return peak + np.log(np.exp(scores - peak[:, None]).sum(1))
 
 
-def _log_product(scores: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def _log_product(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:
     peak = scores.max(1, keepdims=True)
     # einsum, since a BLAS call would wake numpy's thread pool to compete with torch's.
-    return peak + np.log(np.einsum("bi,ij->bj", np.exp(scores - peak), np.exp(matrix)))
+    return peak + np.log(np.einsum("bi,ij->bj", np.exp(scores - peak), factors))

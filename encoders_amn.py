@@ -1,11 +1,15 @@
 """The encoders that a model can have. Each is called as a transformers encoder is."""
 
+import shutil
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from .configuration_amn import AMNConfig
+from .extras_amn import import_extra
 
 _CHARACTER_SIZE = 128
 
@@ -13,6 +17,8 @@ _CHARACTER_SIZE = 128
 def build_encoder(config: AMNConfig) -> nn.Module:
     if config.encoder_type == "bilstm":
         return BiLSTM(config)
+    if config.encoder_type == "onnx":
+        return OnnxEncoder()
     encoder = AutoModel.from_config(config.encoder_config)
     if hasattr(encoder, "pooler"):
         encoder.pooler = None  # DDP fails on parameters that get no gradient
@@ -48,3 +54,24 @@ class BiLSTM(nn.Module):
                 behind = leftward(states.take_along_dim(mirrored, 1))[0].take_along_dim(mirrored, 1)
                 states = torch.cat([rightward(states)[0], behind], dim=-1)
         return BaseModelOutput(last_hidden_state=states)
+
+
+class OnnxEncoder(nn.Module):
+    """An exported encoder, run by onnxruntime on the CPU with as many threads as torch has."""
+
+    def open(self, path: str) -> None:
+        runtime = import_extra("onnxruntime", "onnx")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow torch's
+        self.path = Path(path).resolve()
+        self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def save(self, path: Path) -> None:
+        if path.resolve() != self.path:
+            shutil.copyfile(self.path, path)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> BaseModelOutput:
+        inputs = {"input_ids": input_ids.cpu().numpy(), "attention_mask": attention_mask.long().cpu().numpy()}
+        (states,) = self.session.run(None, inputs)
+        return BaseModelOutput(last_hidden_state=torch.from_numpy(states).to(input_ids.device))

@@ -3,6 +3,8 @@
 Both are built from the memory when first needed and never stored, so erased text cannot linger in them.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,18 +74,28 @@ class MentionIndex:
     def _first_key(self, words: np.ndarray, uses: np.ndarray) -> np.ndarray:
         return (words * self._num_uses + uses) * self._num_rows
 
-    def match(self, token_ids: np.ndarray, hidden: np.ndarray) -> Matches:
-        found = self._trie.find(token_ids)
+    def match(self, pieces: Sequence[np.ndarray], hidden: np.ndarray) -> list[Matches]:
+        """Each piece's matches, shortest first, counted without the (ranges, 2) hidden rows."""
+        offsets = np.cumsum([0, *map(len, pieces)])
+        piece_at = np.repeat(np.arange(len(pieces)), np.diff(offsets))
+        found = self._trie.find(np.concatenate(pieces), offsets[piece_at + 1])
         keys = self._first_key(found.words[:, None], np.arange(self._num_uses))
         row_ranges = np.concatenate([[[0, self._num_rows]], hidden])
         within = np.diff(self._occurrences.searchsorted(keys[..., None, None] + row_ranges))[..., 0]
         counts = within[..., 0] - within[..., 1:].sum(-1)
-        labelled = counts[:, :-2].any(1)
-        return Matches(*(array[labelled] for array in (*found, counts)))
+        kept = np.flatnonzero(counts[:, :-2].any(1))
+        kept = kept[np.argsort(piece_at[found.starts[kept]], kind="stable")]
+        owners = piece_at[found.starts[kept]]
+        columns = found.starts[kept] - offsets[owners], found.lengths[kept], found.words[kept], counts[kept]
+        bounds = owners.searchsorted(np.arange(len(offsets))).tolist()
+        return [Matches(*(column[first:last] for column in columns)) for first, last in pairwise(bounds)]
 
     def examples(self, word: np.ndarray, kind: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """Some rows that label the word with that type."""
         key = self._first_key(word, kind)
+        if not len(hidden):
+            first, last = self._occurrences.searchsorted([key, key + self._num_rows])
+            return self._occurrences[first : min(last, first + _MAX_EXAMPLES)] - key
         edges = np.concatenate([[0], hidden[np.lexsort(hidden.T[::-1])].ravel(), [self._num_rows]])
         first, last = self._occurrences.searchsorted(key + edges).reshape(-1, 2).T
         return self._occurrences[ranges(first, (last - first).clip(0, _MAX_EXAMPLES))] - key

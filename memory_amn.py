@@ -103,7 +103,9 @@ class Memory:
 
     def has_text(self, rows: np.ndarray, token_ids: np.ndarray) -> bool:
         """Whether one of the rows is exactly this piece."""
-        return any(np.array_equal(self.token_ids[self.extent(row)], token_ids) for row in rows[rows >= 0])
+        rows = rows[rows >= 0]
+        as_long = rows[self.lengths[rows] == len(token_ids)]
+        return any(np.array_equal(self.token_ids[self.extent(row)], token_ids) for row in as_long)
 
     def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
         """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
@@ -170,7 +172,7 @@ class Memory:
 def take(array: np.ndarray, positions: np.ndarray, padding: int, device: torch.device) -> torch.Tensor:
     """The entries of a per-character array at `Memory.positions`."""
     taken = np.full((*positions.shape, *array.shape[1:]), padding, array.dtype)
-    taken[positions >= 0] = array[positions[positions >= 0]]
+    taken[positions >= 0] = array.take(positions[positions >= 0], axis=0)
     return torch.from_numpy(taken).to(device)
 
 

@@ -21,15 +21,16 @@ from .card_amn import write_card
 from .categories_amn import TypeClassifier
 from .configuration_amn import AMNConfig
 from .corrections_amn import CORRECTIONS_FILE, Corrections
-from .counts_amn import NUM_CONTEXTS, CountTagger
+from .counts_amn import CountTagger
 from .crf_amn import LegalCRF
 from .encoders_amn import build_encoder
-from .lexical_amn import NOTHING_HIDDEN, NUM_MATCH_FEATURES
+from .lexical_amn import NUM_MATCH_FEATURES
+from .lookups_amn import Lookups
 from .memory_amn import Memory, quantized, take
 from .pipeline_amn import AMNPipeline
 from .records_amn import UserError
 from .retrieval_amn import Retriever
-from .storage_amn import WEIGHTS_FILE
+from .storage_amn import ONNX_FILE, WEIGHTS_FILE
 
 _HUB_ARGUMENTS = ("cache_dir", "proxies", "token", "revision", "local_files_only", "subfolder")
 _COUNT_RANGE = 6.0  # bounds the count tagger's say, since on a small memory it can be sure and wrong
@@ -142,6 +143,8 @@ class AMNModel(PreTrainedModel):
         )
         if path:
             model.corrections = Corrections.load(path)
+        if model.config.encoder_type == "onnx":
+            model.encoder.open(cached_file(pretrained_model_name_or_path, ONNX_FILE, **hub))
         return loaded
 
     def save_pretrained(
@@ -154,6 +157,8 @@ class AMNModel(PreTrainedModel):
         if is_main_process:
             os.makedirs(save_directory, exist_ok=True)
             self.corrections.save(os.path.join(save_directory, CORRECTIONS_FILE))
+            if self.config.encoder_type == "onnx":
+                self.encoder.save(Path(save_directory, ONNX_FILE))
             write_card(Path(save_directory), self.config, bool(len(self.memory)))
         super().save_pretrained(save_directory, is_main_process, **kwargs)
 
@@ -233,12 +238,13 @@ class AMNModel(PreTrainedModel):
         config, memory, device = self.config, self.memory, input_ids.device
         is_text = (mask.bool() & (input_ids != config.cls_token_id) & (input_ids != config.sep_token_id)).cpu().numpy()
         pieces = [tokens[text] for tokens, text in zip(input_ids.cpu().numpy(), is_text, strict=True)]
-        hidden_rows = [NOTHING_HIDDEN] * len(pieces)
+        lookups = Lookups(memory, pieces, is_text, hidden=None)
         if self.training:
             own = [-1] * len(pieces) if row_ids is None else row_ids.tolist()
-            hidden_rows = [memory.own_rows(piece, row) for piece, row in zip(pieces, own, strict=True)]
+            lookups.hidden = [memory.own_rows(piece, row) for piece, row in zip(pieces, own, strict=True)]
         if memory_ids is None:
-            rows = np.array([self.retriever(p, hidden=hidden) for p, hidden in zip(pieces, hidden_rows, strict=True)])
+            retrieve = self.retriever.for_each
+            rows = np.array([one for group, hidden in lookups.groups() for one in retrieve(group, hidden=hidden)])
         else:
             rows = memory_ids.cpu().numpy()
         if rows.max(initial=-1) >= len(memory):
@@ -259,7 +265,8 @@ class AMNModel(PreTrainedModel):
             retrieved = Retrieved(token_ids, take(memory.tags, positions, 0, device).long(), memory_states.to(labels))
             tags = nn.functional.one_hot(retrieved.tags.flatten(1), config.num_labels).to(labels)
             if config.attention == "joint":
-                aligned = self._align(pieces, is_text, hidden_rows, positions)
+                cells, match_features = map(torch.from_numpy, lookups.aligned(positions))
+                aligned = Aligned(cells.to(device), match_features.to(labels))
                 weights, strength = self.joint_attention(states, input_ids, retrieved, aligned)
                 features.votes = (weights * strength) @ tags
             else:
@@ -269,24 +276,8 @@ class AMNModel(PreTrainedModel):
         features.has_rows = (token_ids >= 0).flatten(1).any(1)
         features.has_own_text = torch.tensor(list(map(memory.has_text, rows, pieces)), device=device)
         if config.reads_counts:
-            counts = np.zeros((*is_text.shape, NUM_CONTEXTS, config.num_labels), np.float32)
-            for index, piece in enumerate(pieces):
-                counts[index, is_text[index]] = memory.tag_counts(piece, hidden_rows[index], config.num_labels)
+            counts = lookups.counts(config.num_labels)
             features.counts, features.is_text = (torch.from_numpy(array).to(device) for array in (counts, is_text))
-
-    def _align(
-        self, pieces: list[np.ndarray], is_text: np.ndarray, hidden_rows: list[np.ndarray], positions: np.ndarray
-    ) -> Aligned:
-        cells, match_features = [np.empty((3, 0), np.int64)], [np.empty((0, NUM_MATCH_FEATURES))]
-        for index, piece in enumerate(pieces if len(self.memory) else ()):
-            matches = self.memory.mentions.match(piece, hidden_rows[index])
-            here, there, values = self.memory.mentions.align(matches, positions[index].ravel())
-            cells.append(np.stack([np.full_like(here, index), np.flatnonzero(is_text[index])[here], there]))
-            match_features.append(values)
-        return Aligned(
-            torch.from_numpy(np.concatenate(cells, axis=1)).to(self.device),
-            torch.from_numpy(np.concatenate(match_features)).to(self.joint_attention.by_share),
-        )
 
 
 class AMNForTokenClassification(AMNModel):

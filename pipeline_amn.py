@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -46,7 +47,9 @@ class AMNPipeline(Pipeline):
         """Without a `dtype`, the encoder computes in half precision where the hardware is built for it."""
         dtype: Any = kwargs.get("dtype") or "auto"
         super().__init__(model, tokenizer, task=task, **kwargs)
-        self._compute_dtype = fast_dtype(self.device) if dtype == "auto" else dtype
+        if dtype == "auto":
+            dtype = torch.float32 if model.config.encoder_type == "onnx" else fast_dtype(self.device)
+        self._compute_dtype = dtype
         self._teaching = threading.Lock()
 
     def _sanitize_parameters(
@@ -117,10 +120,12 @@ class AMNPipeline(Pipeline):
         ]
         pieces.sort(key=lambda item: item[1].start - item[1].end)
         results: list[dict[Span, _Found]] = [{} for _ in texts]
+        view = copy(self)
+        view.model = copy(self.model)  # keeps its memory, whatever another thread erases meanwhile
         for first in range(0, len(pieces), batch_size):
             batch = pieces[first : first + batch_size]
-            outputs = self.forward(self.preprocess([texts[index][piece.start : piece.end] for index, piece in batch]))
-            for (index, piece), found in zip(batch, self.postprocess(outputs, corrections, explain), strict=True):
+            outputs = view.forward(view.preprocess([texts[index][piece.start : piece.end] for index, piece in batch]))
+            for (index, piece), found in zip(batch, view.postprocess(outputs, corrections, explain), strict=True):
                 moved = {span.shifted(piece.start): value for span, value in found.items()}
                 results[index].update({span: value for span, value in moved.items() if piece.owns(span)})
 
@@ -135,16 +140,14 @@ class AMNPipeline(Pipeline):
 
     def preprocess(self, pieces: Sequence[str]) -> dict[str, Any]:
         """Tokenize a batch of pieces and retrieve their memory."""
-        config, retrieve = self.model.config, self.model.retriever
+        config = self.model.config
         input_ids = np.full((len(pieces), max(map(len, pieces)) + 2), config.pad_token_id)
-        memory_ids = []
-        for row, (piece, tokens) in enumerate(
-            zip(pieces, self.tokenizer(list(pieces), add_special_tokens=False)["input_ids"], strict=True)
-        ):
+        token_ids = self.tokenizer(list(pieces), add_special_tokens=False)["input_ids"]
+        for row, (piece, tokens) in enumerate(zip(pieces, token_ids, strict=True)):
             if len(tokens) != len(piece):
                 raise UserError("the tokenizer must give one token for each character; use the model's own")
             input_ids[row, : len(piece) + 2] = [config.cls_token_id, *tokens, config.sep_token_id]
-            memory_ids.append(retrieve(np.array(tokens), piece))
+        memory_ids = self.model.retriever.for_each(list(map(np.array, token_ids)), pieces)
         lengths = torch.tensor([len(piece) + 2 for piece in pieces])
         return {
             "pieces": list(pieces),

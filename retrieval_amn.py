@@ -1,15 +1,14 @@
 """Which memory rows a piece gets."""
 
-import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from types import ModuleType
 
 import numpy as np
 
 from .categories_amn import category_distances
 from .configuration_amn import AMNConfig
-from .lexical_amn import NOTHING_HIDDEN, visible
+from .extras_amn import import_extra
+from .lexical_amn import NOTHING_HIDDEN, Matches, visible
 from .memory_amn import Memory
 from .records_amn import UserError
 from .tags_amn import type_of
@@ -18,16 +17,8 @@ _MIN_SHARE = 0.02  # a string labelled so rarely would only take the place of a 
 _POS_TAGGERS = ("rjieba",)
 
 
-def import_extra(name: str, extra: str) -> ModuleType:
-    """Import an optional package. transformers would demand it of everyone if it saw an import statement."""
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise UserError(f"this needs {name.split('.')[0]}: install it, or amn-ner's `{extra}` extra") from None
-
-
 class Retriever:
-    """Chooses rows for one piece at a time, so that the choice never depends on the batch.
+    """Chooses rows for a piece. The choice never depends on the batch.
 
     Args:
         predict_types: For `category`: gives the (types,) that a piece's token ids hold.
@@ -50,27 +41,40 @@ class Retriever:
         Args:
             types: For `category`: the piece's types, if they are already predicted.
         """
-        rows: list[int] = []
-        if len(self.memory) and len(token_ids):
-            if self.config.retriever == "lexical":
-                rows = self._lexical(token_ids, hidden)
-            elif self.config.retriever == "pos":
-                rows = self._by_pos(text, hidden)
-            elif self.config.retriever == "category":
-                rows = self._by_category(token_ids, hidden, types)
-            elif self.config.retriever == "random":
-                rows = self._random(token_ids, hidden)
-        count = self.config.num_memory
-        return (list(dict.fromkeys(rows)) + [-1] * count)[:count]
+        return self.for_each([token_ids], [text], hidden, types)[0]
 
-    def _lexical(self, token_ids: np.ndarray, hidden: np.ndarray) -> list[int]:
+    def for_each(
+        self,
+        pieces: Sequence[np.ndarray],
+        texts: Sequence[str | None] | None = None,
+        hidden: np.ndarray = NOTHING_HIDDEN,
+        types: np.ndarray | None = None,
+    ) -> list[list[int]]:
+        """The same for several pieces, which is faster than one at a time."""
+        kind, count = self.config.retriever, self.config.num_memory
+        matches = self.memory.mentions.match(pieces, hidden) if kind == "lexical" and len(self.memory) else []
+        chosen = []
+        for index, token_ids in enumerate(pieces):
+            rows: list[int] = []
+            if len(self.memory) and len(token_ids):
+                if kind == "lexical":
+                    rows = self._lexical(token_ids, matches[index], hidden)
+                elif kind == "pos":
+                    rows = self._by_pos(texts[index] if texts else None, hidden)
+                elif kind == "category":
+                    rows = self._by_category(token_ids, hidden, types)
+                elif kind == "random":
+                    rows = self._random(token_ids, hidden)
+            chosen.append((list(dict.fromkeys(rows)) + [-1] * count)[:count])
+        return chosen
+
+    def _lexical(self, token_ids: np.ndarray, matches: Matches, hidden: np.ndarray) -> list[int]:
         """One example of each type of each matched mention, then the rows that share the most n-grams.
 
         Mentions take turns, longest first, each with its most frequent type first.
         """
         rows, similarity = self.memory.ngrams.similar(token_ids, hidden)
         similarity_of = dict(zip(rows.tolist(), similarity.tolist(), strict=True))
-        matches = self.memory.mentions.match(token_ids, hidden)
         distinct = np.unique(matches.words, return_index=True)[1]
         counts = matches.counts[distinct, :-2]
         match, kind = np.nonzero(counts > _MIN_SHARE * matches.counts[distinct].sum(1, keepdims=True))

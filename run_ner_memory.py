@@ -180,9 +180,8 @@ def train(args: argparse.Namespace) -> None:
         repo_id = publishing.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
     if unseen_types and not resumed:
         unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
-    dataset = training_columns(
-        old_rows + rows, model.retriever, args.preprocessing_num_workers, unseen_types and unseen_types.predicted
-    )
+    types = unseen_types.predicted if unseen_types else None
+    dataset = training_columns(old_rows + rows, model.retriever, args.preprocessing_num_workers, types)
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
     if accelerator.is_main_process and not resumed:

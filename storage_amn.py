@@ -8,6 +8,7 @@ from pathlib import Path
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
+ONNX_FILE = "encoder.onnx"
 CARD_FILE = "README.md"
 # The name is fixed so that the next save clears away what a killed one left, which may be private text.
 _SCRATCH = ".saving"

@@ -8,7 +8,7 @@ import numpy as np
 from .records_amn import Span
 
 IGNORED = -100
-BEGIN, INSIDE, SINGLE = slice(1, None, 3), slice(2, None, 3), slice(3, None, 3)
+BEGIN, INSIDE = slice(1, None, 3), slice(2, None, 3)
 
 
 def label_maps(types: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from amn_ner.evaluation.predictions import as_spans
@@ -30,6 +31,12 @@ def f1(records: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> float:
     """Span F1 in points."""
     hits = sum(len(set(record.spans) & set(spans)) for record, spans in zip(records, predicted, strict=True))
     return 200 * hits / (sum(len(record.spans) for record in records) + sum(map(len, predicted)))
+
+
+def timed(function: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - began
 
 
 def mention(record: Record, span: Span) -> str:

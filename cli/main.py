@@ -34,7 +34,7 @@ def train(flags: Sequence[str]) -> None:
 
 for command in (
     *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
-    *(data.convert, data.check, teaching.remember, teaching.forget, sharing.push, sharing.demo),
+    *(data.convert, data.check, teaching.remember, teaching.forget, sharing.export, sharing.push, sharing.demo),
 ):
     cli.add_command(command)
 

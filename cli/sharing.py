@@ -1,4 +1,4 @@
-"""`push` and `demo`."""
+"""`push`, `export` and `demo`."""
 
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,22 @@ def push(model: Path, repo: str, public: bool, space: bool) -> None:
 
 @click.command()
 @click.argument("model")
+@click.option("--output_dir", type=click.Path(file_okay=False, path_type=Path), required=True)
+@click.option("--int8", is_flag=True, help="Quantize the encoder: faster on a CPU, and a little less accurate.")
+def export(model: str, output_dir: Path, int8: bool) -> None:
+    """Save a copy whose encoder runs on onnxruntime."""
+    from amn_ner.training.exporting import export_model
+
+    export_model(model, output_dir, int8)
+
+
+@click.command()
+@click.argument("model")
 @click.option("--port", type=click.IntRange(1, 65535), help="Default: the first free one from 7860.")
 @options.hardware
 def demo(model: str, port: int | None, **hardware: Any) -> None:
     """Serve a page on localhost to try, question and correct a model."""
-    from amn_ner.retrieval_amn import import_extra
+    from amn_ner.extras_amn import import_extra
 
     import_extra("gradio", "demo")
     from amn_ner.demo.page import serve

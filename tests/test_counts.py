@@ -25,7 +25,7 @@ def test_counts_equal_counting_by_hand_without_the_hidden_rows(rows, piece, firs
                 expected[here, :, tag] += [
                     mine == other for mine, other in zip(contexts(piece, here), contexts(row, there), strict=True)
                 ]
-    assert np.array_equal(counts(np.array(piece)[:, 0], np.array([[first, last]]), 4), expected)
+    assert np.array_equal(counts([np.array(piece)[:, 0]], np.array([[first, last]]), 4), expected)
 
 
 def test_the_count_tagger_ignores_padding():

@@ -21,6 +21,8 @@ logger = logging.getLogger("amn_ner")
 def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForTokenClassification, Any, list[Record]]:
     """The model with room for the records' new types, its tokenizer, and the records to train on."""
     old, tokenizer = load_model(args.model_name_or_path)
+    if old.config.encoder_type == "onnx":
+        raise UserError(f"{args.model_name_or_path} is an export, which cannot train; name the model that it came from")
     _check_flags(args, old.config)
     if not len(old.memory):
         logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)

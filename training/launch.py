@@ -11,8 +11,8 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.utils import parse_flag_from_env
 
+from amn_ner.extras_amn import import_extra
 from amn_ner.hardware_amn import fast_dtype
-from amn_ner.retrieval_amn import import_extra
 from amn_ner.training.loading import quiet_transformers
 
 

@@ -58,6 +58,7 @@ def new_model(
     model = AMNForTokenClassification(config)
     if encoder is not None:
         pretrained = encoder.state_dict()
-        for owner in [model, model.type_classifier] if config.retriever == "category" else [model]:
-            owner.encoder.load_state_dict({key: pretrained[key] for key in owner.encoder.state_dict()})
+        model.encoder.load_state_dict({key: pretrained[key] for key in model.encoder.state_dict()})
+        if config.retriever == "category":
+            model.type_classifier.encoder.load_state_dict(model.encoder.state_dict())
     return model, tokenizer

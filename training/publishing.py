@@ -13,13 +13,14 @@ from amn_ner.card_amn import MEMORY_WARNING, for_hub
 from amn_ner.configuration_amn import AMNConfig
 from amn_ner.corrections_amn import CORRECTIONS_FILE
 from amn_ner.records_amn import UserError
-from amn_ner.storage_amn import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE
+from amn_ner.storage_amn import CARD_FILE, CONFIG_FILE, ONNX_FILE, WEIGHTS_FILE
 
 logger = logging.getLogger("amn_ner")
 # Only these go up, so checkpoints, logs and whatever else lies in the folder stay at home.
 _MODEL_FILES = (
     CONFIG_FILE,
     WEIGHTS_FILE,
+    ONNX_FILE,
     CORRECTIONS_FILE,
     "tokenizer.json",
     "tokenizer_config.json",
@@ -92,7 +93,7 @@ def _space_files(repo_id: str, config: AMNConfig) -> dict[str, Path | bytes]:
         models=[repo_id],
     )
     packages = [f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers", "pytorch-crf")]
-    packages += [f"gradio=={_GRADIO_VERSION}", *(["rapidfuzz", config.pos_tagger] if config.retriever == "pos" else [])]
+    packages += [f"gradio=={_GRADIO_VERSION}", *config.extra_packages]
     return {
         CARD_FILE: f"---\n{settings.to_yaml()}\n---\n\nA demo of the model `{repo_id}`.\n".encode(),
         "app.py": _APP.format(repo_id).encode(),

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from amn_ner.data_prep.sources import place
+from amn_ner.extras_amn import import_extra
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.records_amn import UserError
-from amn_ner.retrieval_amn import import_extra
 from amn_ner.tags_amn import tags_to_spans, type_of
 
 logger = logging.getLogger("amn_ner")
