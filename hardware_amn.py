@@ -13,3 +13,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cpu" and (by_vectors or features.get("amx_bf16")):
         return torch.bfloat16
     return torch.float32
+
+
+def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    """Mixed precision for inference. A pass uses each weight once, so a cache of cast weights would only take RAM."""
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32, cache_enabled=False)

@@ -14,7 +14,7 @@ from transformers import Pipeline
 from .corrections_amn import Corrections, Taught, check_correction
 from .decoding_amn import Lattice, Segment
 from .evidence_amn import from_lessons, from_memory, from_sources
-from .hardware_amn import fast_dtype
+from .hardware_amn import computing_in, fast_dtype
 from .pieces_amn import cut
 from .records_amn import Record, Span, UserError, check_text, without_overlaps
 from .storage_amn import staged
@@ -158,7 +158,7 @@ class AMNPipeline(Pipeline):
 
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:
         tensors = {name: value for name, value in inputs.items() if name != "pieces"}
-        with torch.autocast(self.device.type, self._compute_dtype, enabled=self._compute_dtype != torch.float32):
+        with computing_in(self._compute_dtype, self.device):
             output = self.model(**tensors, output_memory=True)
         logits = output.logits.float().cpu().numpy()
         return {

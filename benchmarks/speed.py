@@ -13,13 +13,12 @@ from pathlib import Path
 
 import torch
 import transformers
-from common import timed
+from common import ENCODER, timed, untrained
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.hardware_amn import fast_dtype
 
-ENCODER = "google-bert/bert-base-chinese"
 OURS = [sys.executable, "-c", "from amn_ner.cli.main import main; main()"]
 STOCK = [sys.executable, Path(__file__).with_name("stock.py")]
 REMOTE = """import sys, transformers
@@ -28,19 +27,14 @@ print(ner(open(sys.argv[2], encoding="utf-8").read().splitlines()))"""
 BATCH_SIZE = 32
 
 
-def prepare(args: argparse.Namespace, texts: Sequence[str]) -> None:
-    work, train_file = args.work, args.cluener / "train.json"
-    untrained = ["--train_file", train_file, "--max_train_steps", "0", "--output_dir", work / "ours"]
-    subprocess.run([*OURS, "train", *untrained, "--overwrite_output_dir"], check=True)
-    ner = load_pipeline(str(work / "ours"))
-    ner.model.classifier.bias.data[0] = 3
+def prepare(args: argparse.Namespace) -> None:
+    work, ner = args.work, untrained(args.cluener / "train.json")
     ner.save_pretrained(work / "ours")
     labels = {"id2label": ner.model.config.id2label, "label2id": ner.model.config.label2id}
     stock = transformers.AutoModelForTokenClassification.from_pretrained(ENCODER, **labels)
     stock.classifier.bias.data[0] = 3
     stock.save_pretrained(work / "stock")
     transformers.AutoTokenizer.from_pretrained(ENCODER).save_pretrained(work / "stock")
-    (work / "dev.txt").write_text("".join(f"{text}\n" for text in texts), "utf-8")
     subprocess.run([*OURS, "export", work / "ours", "--int8", "--output_dir", work / "int8"], check=True)
 
 
@@ -54,6 +48,7 @@ def process(*command: object) -> tuple[float, float]:
 
 def whole(args: argparse.Namespace, texts: Sequence[str]) -> None:
     work, dev = args.work, args.work / "dev.txt"
+    dev.write_text("".join(f"{text}\n" for text in texts), "utf-8")
     stock_seconds, stock_peak = process(*STOCK, "tag", work / "stock", dev)
     print(f"whole process, stock pipeline: {stock_seconds:.1f} s, {stock_peak:.0f} MB")
     for name, command in {
@@ -125,7 +120,7 @@ def main() -> None:
     args = parser.parse_args()
     texts = [record.text for record in read_labelled(str(args.cluener / "dev.json"))]
     if not (args.work / "int8" / "config.json").exists():
-        prepare(args, texts)
+        prepare(args)
     features = torch.cpu.get_capabilities()
     present = [name for name in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16") if features.get(name)]
     print(f"{features.get('cpu_name')}, {torch.get_num_threads()} threads, with {', '.join(present)}")

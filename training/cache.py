@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from accelerate.utils import gather_object
 
+from amn_ner.hardware_amn import computing_in, fast_dtype
 from amn_ner.memory_amn import quantized, take
 from amn_ner.modeling_amn import AMNForTokenClassification
 
@@ -25,8 +26,9 @@ class StateCache:
         self.states = model.memory.keys
         if self.active and not self.holds_keys:
             self.states = np.zeros((len(self.states), config.encoder_config.hidden_size), np.float16)
-            for positions, states in model.encoded_rows(range(len(model.memory))):
-                self.states[positions] = self._compressed(states)
+            with computing_in(fast_dtype(model.device), model.device):
+                for positions, states in model.encoded_rows(range(len(model.memory))):
+                    self.states[positions] = self._compressed(states)
 
     def read(self, batch: dict[str, torch.Tensor]) -> torch.Tensor | None:
         if not self.active:
@@ -46,7 +48,8 @@ class StateCache:
         memory = self.model.memory
         if self.holds_keys:
             keyless = np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)).tolist()
-            self.model.encode_memory(keyless if self.active else None)
+            with computing_in(fast_dtype(self.model.device), self.model.device):
+                self.model.encode_memory(keyless if self.active else None)
 
     @contextmanager
     def completed(self) -> Iterator[None]:
