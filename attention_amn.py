@@ -83,16 +83,20 @@ class JointAttention(nn.Module):
 
     def forward(self, keys: Tensor, token_ids: Tensor, retrieved: Retrieved, aligned: Aligned) -> tuple[Tensor, Tensor]:
         """The attention weights and the strength of each vote, both (B, L, n * M)."""
-        memory_keys = nn.functional.normalize(retrieved.states.flatten(1, 2), dim=-1)
-        cosines = nn.functional.normalize(keys, dim=-1) @ memory_keys.mT
+        # The empty slot comes last, with a key of zeros.
+        memory_keys = nn.functional.pad(nn.functional.normalize(retrieved.states.flatten(1, 2), dim=-1), (0, 0, 0, 1))
+        bias = self.by_run[0, 0].where(retrieved.token_ids.flatten(1) >= 0, -1e4)
+        bias = torch.cat([bias, self.empty_score.expand(len(bias), 1)], dim=1)
+        scores = torch.baddbmm(bias[:, None], self.cosine_scale * nn.functional.normalize(keys, dim=-1), memory_keys.mT)
+
+        # Few pairs are equal or matched, so only those are looked up.
         runs = common_runs(token_ids, retrieved.token_ids).flatten(2)
-        equal = runs.nonzero(as_tuple=True)  # few pairs are, and looking up the rest would slow the backward pass
-        by_run = self.by_run[0].expand(*runs.shape, 2)
-        by_run = by_run.index_put(equal, nn.functional.embedding(runs[equal].long(), self.by_run))
+        equal, strength = runs.nonzero(as_tuple=True), self.by_run[0, 1].expand(runs.shape).clone()
+        by_run = nn.functional.embedding(runs[equal].long(), self.by_run - self.by_run[0])
         by_match = self.by_match(aligned.features) + self.by_share * aligned.features[:, :1]
-        bias, strength = (by_run + torch.zeros_like(by_run).index_put(tuple(aligned.cells), by_match)).unbind(-1)
-        scores = (self.cosine_scale * cosines + bias).masked_fill(retrieved.token_ids.flatten(1)[:, None] < 0, -1e4)
-        scores = torch.cat([scores, self.empty_score.expand(*scores.shape[:2], 1)], dim=-1)
+        for cells, added in ((equal, by_run), (tuple(aligned.cells), by_match)):
+            scores.index_put_(cells, added[:, 0], accumulate=True)
+            strength.index_put_(cells, added[:, 1], accumulate=True)
         return scores.softmax(-1)[..., :-1], strength
 
 

@@ -90,8 +90,8 @@ class CountTagger(nn.Module):
     def forward(self, counts: Tensor, is_text: Tensor) -> Tensor:
         """(batch, length, tags) emission scores for (batch, length, NUM_CONTEXTS, tags) counts."""
         totals = counts.sum(-1, keepdim=True)
-        features = torch.cat([totals.log1p() / 5, (counts / (totals + 1)).sqrt()], dim=-1).to(self.input.weight)
-        states = nn.functional.linear(features.mT.flatten(2), self.input.weight.flatten(1), self.input.bias).relu().mT
+        features = torch.cat([totals.log1p() / 5, (counts / (totals + 1)).sqrt_()], dim=-1).to(self.input.weight)
+        states = nn.functional.linear(features.flatten(2), self.input.weight.mT.flatten(1), self.input.bias).relu().mT
         for layer in self.layers:
             states = states + layer(states * is_text[:, None]).relu()
         return self.output(states.mT)

@@ -22,7 +22,16 @@ def build_encoder(config: AMNConfig) -> nn.Module:
     encoder = AutoModel.from_config(config.encoder_config)
     if hasattr(encoder, "pooler"):
         encoder.pooler = None  # DDP fails on parameters that get no gradient
+    if encoder.config.model_type == "bert":
+        encoder.embeddings.register_forward_hook(_in_mixed_precision)
     return encoder
+
+
+def _in_mixed_precision(module: nn.Module, _: object, states: Tensor) -> Tensor:
+    """Autocast on a CPU would keep the residual stream in float32, and cast it anew for each layer that reads it."""
+    if module.training or not (states.is_cpu and torch.is_autocast_enabled("cpu")):
+        return states
+    return states.to(torch.get_autocast_dtype("cpu"))
 
 
 class BiLSTM(nn.Module):

@@ -156,6 +156,9 @@ class AMNPipeline(Pipeline):
             "memory_ids": torch.tensor(memory_ids),
         }
 
+    def get_inference_context(self) -> Any:
+        return torch.inference_mode
+
     def _forward(self, inputs: dict[str, Any]) -> dict[str, Any]:
         tensors = {name: value for name, value in inputs.items() if name != "pieces"}
         with computing_in(self._compute_dtype, self.device):

@@ -1,14 +1,16 @@
 """Which memory rows a piece gets."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 
 import numpy as np
+import torch
 
 from .categories_amn import category_distances
 from .configuration_amn import AMNConfig
 from .extras_amn import import_extra
-from .lexical_amn import NOTHING_HIDDEN, Matches, visible
+from .lexical_amn import NOTHING_HIDDEN, Matches, MentionIndex, visible
 from .memory_amn import Memory
 from .records_amn import UserError
 from .tags_amn import type_of
@@ -52,7 +54,7 @@ class Retriever:
     ) -> list[list[int]]:
         """The same for several pieces, which is faster than one at a time."""
         kind, count = self.config.retriever, self.config.num_memory
-        matches = self.memory.mentions.match(pieces, hidden) if kind == "lexical" and len(self.memory) else []
+        matches = self._mentions.match(pieces, hidden) if kind == "lexical" and len(self.memory) else []
         chosen = []
         for index, token_ids in enumerate(pieces):
             rows: list[int] = []
@@ -67,6 +69,13 @@ class Retriever:
                     rows = self._random(token_ids, hidden)
             chosen.append((list(dict.fromkeys(rows)) + [-1] * count)[:count])
         return chosen
+
+    @cached_property
+    def _mentions(self) -> MentionIndex:
+        """The other indexes will be needed too, and are built meanwhile."""
+        with ThreadPoolExecutor(min(torch.get_num_threads(), 3)) as pool:
+            names = ["tag_counts"] * self.config.reads_counts + ["ngrams", "mentions"]
+            return list(pool.map(partial(getattr, self.memory), names))[-1]
 
     def _lexical(self, token_ids: np.ndarray, matches: Matches, hidden: np.ndarray) -> list[int]:
         """One example of each type of each matched mention, then the rows that share the most n-grams.

@@ -59,5 +59,12 @@ def timed(function: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - began
 
 
+def in_turns(inputs: Sequence, *rivals: Callable) -> list[list[float]]:
+    """Each rival's seconds on each input. They take turns, so that a drift in the machine's speed hits all alike."""
+    for rival in rivals:
+        rival(inputs[0])
+    return list(map(list, zip(*([timed(rival, one) for rival in rivals] for one in inputs), strict=True)))
+
+
 def mention(record: Record, span: Span) -> str:
     return record.text[span.start : span.end]

@@ -8,12 +8,12 @@ import json
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 import transformers
-from common import ENCODER, timed, untrained
+from common import ENCODER, in_turns, untrained
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
@@ -61,13 +61,6 @@ def whole(args: argparse.Namespace, texts: Sequence[str]) -> None:
         speed, ram = f"{stock_seconds / seconds:.2f} times as fast", f"{peak / stock_peak:.2f} times the RAM"
         print(f"whole process, {name}: {seconds:.1f} s, {speed}; {peak:.0f} MB, {ram}")
     print(f"--help: {statistics.median(process(*OURS, '--help')[0] for _ in range(5)):.2f} s")
-
-
-def in_turns(inputs: Sequence, *rivals: Callable) -> list[list[float]]:
-    """Each rival's seconds on each input. They take turns, so that a drift in the machine's speed hits all alike."""
-    for rival in rivals:
-        rival(inputs[0])
-    return list(map(list, zip(*([timed(rival, one) for rival in rivals] for one in inputs), strict=True)))
 
 
 def warm(args: argparse.Namespace, texts: Sequence[str]) -> None:
