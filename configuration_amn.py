@@ -94,6 +94,7 @@ class AMNConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version, "the checkpoint")
+        self.format_version = FORMAT_VERSION  # later settings default to what earlier versions did
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise UserError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")

@@ -14,13 +14,12 @@ from transformers import Pipeline
 from .corrections_amn import Corrections, Taught, check_correction
 from .decoding_amn import Lattice, Segment
 from .evidence_amn import from_lessons, from_memory, from_sources
-from .hardware_amn import computing_in, fast_dtype
+from .hardware_amn import batch_limits, computing_in, fast_dtype, limit_kernel_cache
 from .pieces_amn import cut
 from .records_amn import Record, Span, UserError, check_text, without_overlaps
 from .storage_amn import staged
 
 Entity = dict[str, Any]
-_BATCH_SIZE = 32
 _STREAM_CHUNK = 512  # texts that are sorted by length together when the input is a stream
 _STRATEGIES = ("none", "simple", "first", "average", "max")
 
@@ -51,6 +50,7 @@ class AMNPipeline(Pipeline):
             dtype = torch.float32 if model.config.encoder_type == "onnx" else fast_dtype(self.device)
         self._compute_dtype = dtype
         self._teaching = threading.Lock()
+        limit_kernel_cache()
 
     def _sanitize_parameters(
         self, stride: int | None = None, num_workers: int | None = None, **options: Any
@@ -72,7 +72,7 @@ class AMNPipeline(Pipeline):
             explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
             min_score: Leave out entities that score less.
             ignore_labels: Leave out these types.
-            batch_size: Pieces in a batch.
+            batch_size: Pieces in a batch. By default it follows their length and the hardware.
             aggregation_strategy: `none` gives one item for each character; the others all give whole entities.
             is_split_into_words: Each text is a list of words, which are joined with `delimiter` (by default, nothing).
         """
@@ -112,7 +112,7 @@ class AMNPipeline(Pipeline):
     def _tag(
         self, texts: Sequence[str], corrections: Corrections, explain: bool = False, batch_size: int | None = None
     ) -> list[dict[Span, _Found]]:
-        config, batch_size = self.model.config, batch_size or _BATCH_SIZE
+        config, first = self.model.config, 0
         pieces = [
             (index, piece)
             for index, text in enumerate(texts)
@@ -122,8 +122,11 @@ class AMNPipeline(Pipeline):
         results: list[dict[Span, _Found]] = [{} for _ in texts]
         view = copy(self)
         view.model = copy(self.model)  # keeps its memory, whatever another thread erases meanwhile
-        for first in range(0, len(pieces), batch_size):
-            batch = pieces[first : first + batch_size]
+        most_pieces, most_tokens = batch_limits(self.device, self._compute_dtype, config.encoder_type == "onnx")
+        while first < len(pieces):
+            longest = pieces[first][1].end - pieces[first][1].start
+            batch = pieces[first : first + (batch_size or min(max(most_tokens // (longest + 2), 1), most_pieces))]
+            first += len(batch)
             outputs = view.forward(view.preprocess([texts[index][piece.start : piece.end] for index, piece in batch]))
             for (index, piece), found in zip(batch, view.postprocess(outputs, corrections, explain), strict=True):
                 moved = {span.shifted(piece.start): value for span, value in found.items()}

@@ -67,6 +67,7 @@ def warm(args: argparse.Namespace, texts: Sequence[str]) -> None:
     """The bare encoders get the same tokens as ours, and the PyTorch one has its weights in the fast precision."""
     ordered = sorted(texts, key=len)
     batches = [ordered[first : first + BATCH_SIZE] for first in range(0, len(ordered), BATCH_SIZE)]
+    turns = [batches[first : first + 4] for first in range(0, len(batches), 4)]
     for name, folder in (("default", "ours"), ("int8", "int8")):
         ner = load_pipeline(str(args.work / folder), device="cpu")
         encoder = ner.model.encoder
@@ -74,11 +75,15 @@ def warm(args: argparse.Namespace, texts: Sequence[str]) -> None:
             encoder = transformers.AutoModel.from_pretrained(ENCODER, dtype=fast_dtype(ner.device))
 
         @torch.inference_mode()
-        def bare(batch: list[str], tokenizer=ner.tokenizer, encoder=encoder) -> None:
-            tokens = tokenizer(batch, padding=True, return_tensors="pt")
-            encoder(input_ids=tokens["input_ids"], attention_mask=tokens["attention_mask"])
+        def bare(turn: list[list[str]], tokenizer=ner.tokenizer, encoder=encoder) -> None:
+            for batch in turn:
+                tokens = tokenizer(batch, padding=True, return_tensors="pt")
+                encoder(input_ids=tokens["input_ids"], attention_mask=tokens["attention_mask"])
 
-        ours, theirs = (len(texts) / sum(seconds) for seconds in in_turns(batches, ner, bare))
+        def tag(turn: list[list[str]], ner=ner) -> None:
+            ner([text for batch in turn for text in batch])
+
+        ours, theirs = (len(texts) / sum(seconds) for seconds in in_turns(turns, tag, bare))
         print(f"warm, {name}: {ours:.1f} sentences a second, bare encoder {theirs:.1f}, ratio {ours / theirs:.2f}")
 
 

@@ -1,0 +1,61 @@
+"""Try other lesson strengths on the fifth of train that a `heldout` run with this seed validated on.
+
+Each trial draws as many sentences as CLUENER dev has, teaches the wrong ones of one half, and tags the other half.
+"""
+
+import random
+from itertools import product
+
+import numpy as np
+from common import arguments, f1, mention
+from corrections import flat, misses
+
+from amn_ner import corrections_amn
+from amn_ner.cli.options import load_pipeline
+from amn_ner.corrections_amn import Corrections, Taught
+from amn_ner.data_prep.reading import read_labelled
+from amn_ner.data_prep.splits import hold_out
+
+HALF, TRIALS = 671, 12
+
+
+def main() -> None:
+    args = arguments(__doc__, "model", "train", "seed")
+    ner, train = load_pipeline(args.model), read_labelled(args.train)
+    held = sorted(hold_out(train, round(len(train) / 5), int(args.seed))[1], key=lambda record: len(record.text))
+    emissions = {}
+    for first in range(0, len(held), 32):
+        outputs = ner.forward(ner.preprocess([record.text for record in held[first : first + 32]]))
+        emissions.update(zip(outputs["pieces"], outputs["emissions"], strict=True))
+
+    def decoded(records: list, corrections: Corrections) -> list:
+        texts = [record.text for record in records]
+        found = ner.postprocess({"pieces": texts, "emissions": [emissions[text] for text in texts]}, corrections)
+        return list(map(sorted, found))
+
+    unaided = dict(zip(held, decoded(held, Corrections()), strict=True))
+    for bonus, penalty in product((2.0, 2.5, 3.0, 3.5, 4.0), (0.0, 0.5, 1.0, 2.0)):
+        corrections_amn.MISS_BONUS, corrections_amn.FALSE_PENALTY = bonus, penalty
+        fixed, changes = [], []
+        for trial in range(TRIALS):
+            drawn = random.Random(trial).sample(held, 2 * HALF)
+            taught, untaught = drawn[:HALF], drawn[HALF:]
+            wrong = [Taught(flat(one), tuple(unaided[one])) for one in taught if set(one.spans) != set(unaided[one])]
+            missed = {(mention(one, span), span.label) for one in taught for span in {*one.spans} - {*unaided[one]}}
+            corrections, before = Corrections().adding(wrong, {}), [unaided[one] for one in untaught]
+            touched = [one for one in untaught if corrections.lessons_in(one.text)]
+            changed = dict(zip(touched, decoded(touched, corrections), strict=True))
+            after = [changed.get(one, unaided[one]) for one in untaught]
+            fixed += [
+                span in after[row]
+                for row, span in misses(untaught, before)
+                if (mention(untaught[row], span), span.label) in missed
+            ]
+            changes.append(f1(untaught, after) - f1(untaught, before))
+        print(
+            f"bonus {bonus}, penalty {penalty}: {np.mean(fixed):.1%} of {len(fixed)} fixed, F1 {np.mean(changes):+.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main()

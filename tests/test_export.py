@@ -1,0 +1,79 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from helpers import STORIES, load, marked, parse_jsonl, run_without_package, spans, train, train_flags, write_jsonl
+
+from amn_ner.training.exporting import export_model
+
+TAUGHT = marked("[云杉|人名]去[星河|geo-city]")
+TEXTS = [item["text"] for item in STORIES[::5]] + ["周", "朋友在等云杉。", TAUGHT["text"], "唐果住在杭州" * 20]
+REMOTE = """
+import json
+sys.modules.update(onnx=None, onnxscript=None)
+from transformers import pipeline
+print(json.dumps(pipeline("token-classification", model=sys.argv[1], trust_remote_code=True)(sys.argv[2])))
+"""
+
+
+@pytest.fixture(scope="module")
+def folders(trained, tmp_path_factory):
+    """A taught model, and its two exports."""
+    root, ner = tmp_path_factory.mktemp("exports"), load(trained)
+    ner.remember(TAUGHT)
+    ner.save_pretrained(root / "source")
+    for name in ("float32", "int8"):
+        export_model(str(root / "source"), root / name, int8=name == "int8")
+    return root
+
+
+def rounded(value):
+    return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-4))
+
+
+def test_float32_gives_the_same_entities_scores_evidence_and_corrections(folders):
+    found = load(folders / "float32", dtype=None)(TEXTS, explain=True)
+    assert found == rounded(load(folders / "source")(TEXTS, explain=True))
+    assert {item["source"] for entities in found for one in entities for item in one["evidence"]} == {
+        "training",
+        "correction",
+    }
+
+
+def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, stories, cli):
+    assert json.loads(cli("evaluate", folders / "int8", stories, "--json")[0])["f1"] == 1
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/encoder.onnx").graph.initializer)
+    peaks = [np.abs(array.astype(int)).max() for array in tensors if array.dtype == np.int8 and array.ndim == 2]
+    assert len(peaks) == 6 and 2 * 255 * max(peaks) < 2**15
+
+
+def test_an_export_names_no_local_path(folders):
+    for name in ("float32", "int8"):
+        assert torch.__path__[0].encode() not in (folders / name / "encoder.onnx").read_bytes()
+        assert b'.py", line' not in (folders / name / "encoder.onnx").read_bytes()
+
+
+def test_an_export_is_taught_erased_and_loaded_as_remote_code(folders, cli, tmp_path):
+    folder, lesson = shutil.copytree(folders / "int8", tmp_path / "export"), marked("[明天|人名]开会")
+    cli("remember", folder, write_jsonl(tmp_path / "lesson", [lesson]))
+    cli("forget", folder, write_jsonl(tmp_path / "private", STORIES[:1]), "--training")
+    assert len(load(folder).model.memory) == len(STORIES) - 1
+    assert parse_jsonl(cli("remember", folder, "--list")[0]) == [TAUGHT, lesson]
+    assert spans(json.loads(run_without_package(REMOTE, folder, lesson["text"], cwd=tmp_path))) == [(0, 2, "人名")]
+    assert "pytorch-crf onnxruntime" in (folder / "README.md").read_text("utf-8")
+
+
+def test_what_cannot_be_done_with_an_export_is_refused(folders, encoder, stories, cli, tmp_path):
+    export, bilstm = (
+        folders / "int8",
+        train(encoder, stories, tmp_path / "a", "--recipe", "bilstm", "--max_train_steps", 0),
+    )
+    assert "already holds" in cli("export", folders / "source", "--output_dir", export, status=2)[1]
+    assert "an export already" in cli("export", export, "--output_dir", tmp_path / "b", status=2)[1]
+    assert "only in PyTorch" in cli("export", bilstm, "--output_dir", tmp_path / "b", status=2)[1]
+    assert "cannot train" in cli("train", *train_flags(export, stories, tmp_path / "b"), status=2)[1]
+    (shutil.copytree(export, tmp_path / "damaged") / "encoder.onnx").write_bytes(b"cut")
+    assert "damaged" in cli("tag", tmp_path / "damaged", "--text", "周岚", status=2)[1]
