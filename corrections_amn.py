@@ -17,8 +17,8 @@ from .trie_amn import Trie, code_points
 CORRECTIONS_FILE = "corrections.json"
 # Apart from the checkpoint's, since an older checkpoint's own code must read what a newer release teaches it.
 _FORMAT_VERSION = 1
-MISS_BONUS = 2.5
-FALSE_PENALTY = 1.0
+MISS_BONUS = 3.25
+FALSE_PENALTY = 0.2
 # A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
 _MIN_EMBEDDED_LENGTH = 6
 
@@ -40,6 +40,20 @@ class Source(NamedTuple):
 class Lesson(NamedTuple):
     bonus: float
     sources: list[Source]
+
+
+class _Mistakes(NamedTuple):
+    """Where the model missed a string as a type and wrongly found it, and the share of taught uses with that type."""
+
+    missed: list[Source]
+    false: list[Source]
+    share: float
+
+    def lesson(self, inside_longer_entity: bool) -> Lesson:
+        """Labels are noisy, so a lone false entity counts for little, and a lone miss breaks up no longer name."""
+        bonus = MISS_BONUS * max(len(self.missed) * self.share**0.5 - inside_longer_entity, 0)
+        bonus -= FALSE_PENALTY * (len(self.false) * (1 - self.share)) ** 2
+        return Lesson(bonus, self.missed if bonus > 0 else self.false)
 
 
 def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> None:
@@ -138,12 +152,15 @@ class Corrections:
             settled.update(range(span.start, span.end))
         return entities, settled
 
-    def lessons_in(self, text: str) -> dict[Span, Lesson]:
-        return {
-            Span(start, start + len(string), label): lesson
-            for start, string in self._lesson_finder(text)
-            for label, lesson in self._lessons[string].items()
-        }
+    def lessons_in(self, text: str, unaided: Sequence[Span] = ()) -> dict[Span, Lesson]:
+        """The lessons that bear on a text, in which the model finds `unaided` without them."""
+        lessons = {}
+        for start, string in self._lesson_finder(text):
+            end = start + len(string)
+            inside = any(one.start <= start and end <= one.end and one[:2] != (start, end) for one in unaided)
+            for label, mistakes in self._mistakes[string].items():
+                lessons[Span(start, end, label)] = mistakes.lesson(inside)
+        return lessons
 
     def _taught_in(self, text: str) -> Iterator[Span]:
         def is_break(position: int) -> bool:
@@ -158,11 +175,8 @@ class Corrections:
                     yield Span(start, end, "")
 
     @cached_property
-    def _lessons(self) -> dict[str, dict[str, Lesson]]:
-        """A bonus for each string and type that the model missed, and a penalty for each that it wrongly found.
-
-        They add up, and each is weighed by the share of the string's occurrences in taught texts that agree with it.
-        """
+    def _mistakes(self) -> dict[str, dict[str, _Mistakes]]:
+        """By string and type."""
         labelled: Counter[tuple[str, str]] = Counter()
         missed: dict[tuple[str, str], list[Source]] = defaultdict(list)
         false: dict[tuple[str, str], list[Source]] = defaultdict(list)
@@ -175,12 +189,10 @@ class Corrections:
         pairs = sorted(missed.keys() | false.keys())
         find = _Finder(string for string, _ in pairs)
         occurrences = Counter(string for text in self.taught for _, string in find(text))
-        lessons: dict[str, dict[str, Lesson]] = defaultdict(dict)
+        mistakes: dict[str, dict[str, _Mistakes]] = defaultdict(dict)
         for pair in pairs:
-            share = labelled[pair] / occurrences[pair[0]]
-            bonus = MISS_BONUS * len(missed[pair]) * share - FALSE_PENALTY * len(false[pair]) * (1 - share)
-            lessons[pair[0]][pair[1]] = Lesson(bonus, missed[pair] if bonus > 0 else false[pair])
-        return lessons
+            mistakes[pair[0]][pair[1]] = _Mistakes(missed[pair], false[pair], labelled[pair] / occurrences[pair[0]])
+        return mistakes
 
     @cached_property
     def _by_opening(self) -> dict[str, list[str]]:
@@ -195,7 +207,7 @@ class Corrections:
 
     @cached_property
     def _lesson_finder(self) -> "_Finder":
-        return _Finder(self._lessons)
+        return _Finder(self._mistakes)
 
     @cached_property
     def _rule_finder(self) -> "_Finder":

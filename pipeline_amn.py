@@ -184,19 +184,23 @@ class AMNPipeline(Pipeline):
         def spans(path: list[Segment]) -> list[Span]:
             return [Span(start, end, types[kind]) for start, end, kind in path]
 
-        lessons = [corrections.lessons_in(piece) for piece in outputs["pieces"]]
+        lattice = Lattice(outputs["emissions"], transitions)
+        paths = lattice.decode(config.span_threshold)
+        unaided = list(map(spans, paths))
+        lessons = list(map(corrections.lessons_in, outputs["pieces"], unaided))
         bonuses = [
             {(start, end, types.index(label)): lesson.bonus for (start, end, label), lesson in found.items()}
             for found in lessons
         ]
-        paths = Lattice(outputs["emissions"], transitions, bonuses).decode(config.span_threshold)
-        scores = Lattice(outputs["emissions"], transitions, bonuses, config.temperature).probabilities(paths)
-        unaided = paths
-        if explain and any(lessons):
-            unaided = Lattice(outputs["emissions"], transitions).decode(config.span_threshold)
+        if any(lessons):
+            lattice = Lattice(outputs["emissions"], transitions, bonuses)
+            paths = lattice.decode(config.span_threshold)
+        if config.temperature != 1:
+            lattice = Lattice(outputs["emissions"], transitions, bonuses, config.temperature)
+        scores = lattice.probabilities(paths)
 
         def evidence(row: int, span: Span) -> list[dict[str, Any]]:
-            items = from_lessons(span, lessons[row], spans(unaided[row]))
+            items = from_lessons(span, lessons[row], unaided[row])
             if config.has_memory:
                 attention = outputs["attention"][row, span.start + 1 : span.end + 1].float().numpy()
                 items += from_memory(self.model.memory, types, outputs["memory_ids"][row].numpy(), attention)

@@ -16,7 +16,7 @@ from amn_ner.corrections_amn import Corrections, Taught
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
 
-HALF, TRIALS = 671, 12
+HALF, TRIALS = 671, 24
 
 
 def main() -> None:
@@ -34,7 +34,7 @@ def main() -> None:
         return list(map(sorted, found))
 
     unaided = dict(zip(held, decoded(held, Corrections()), strict=True))
-    for bonus, penalty in product((2.0, 2.5, 3.0, 3.5, 4.0), (0.0, 0.5, 1.0, 2.0)):
+    for bonus, penalty in product((3.0, 3.25, 3.5), (0.1, 0.2)):
         corrections_amn.MISS_BONUS, corrections_amn.FALSE_PENALTY = bonus, penalty
         fixed, changes = [], []
         for trial in range(TRIALS):

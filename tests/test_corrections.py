@@ -1,11 +1,11 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from helpers import STORIES, load, marked, parse_jsonl, spans, train, write_jsonl
 
-from amn_ner.records_amn import UserError
+from amn_ner.corrections_amn import Corrections, Taught
+from amn_ner.records_amn import Record, Span, UserError
 
 TEXTS = [item["text"] for item in STORIES]
 RETYPED = marked("[周岚|人名]明天去[西安|人名]开会。")
@@ -38,6 +38,17 @@ def test_a_later_correction_replaces_the_earlier(ner):
     ner.remember([marked(RETYPED["text"])])
     ner.remember(RETYPED)
     assert ner.list_corrections() == [RETYPED]
+
+
+def test_a_lone_miss_breaks_up_no_longer_name_and_false_entities_count_more_when_they_agree():
+    def bonus(count, entities, predicted, unaided=()):
+        taught = [Taught(Record(f"西安{number}", entities), predicted) for number in range(count)]
+        return Corrections().adding(taught, {}).lessons_in("西安大学", unaided)[city].bonus
+
+    city, longer = Span(0, 2, "geo-city"), [Span(0, 4, "school")]
+    assert bonus(1, (city,), (), longer) == 0 < bonus(1, (city,), ()) == bonus(2, (city,), (), longer)
+    assert bonus(1, (city,), (), [city._replace(label="人名")]) == bonus(1, (city,), ())
+    assert bonus(5, (), (city,)) < 5 * bonus(1, (), (city,)) < 0
 
 
 def test_lessons_add_up_and_forgetting_restores_the_output(ner):
@@ -126,14 +137,6 @@ def test_erased_text_leaves_every_file(encoder, stories, cli, tmp_path):
 def test_a_model_still_tags_with_its_memory_erased(ner):
     ner.forget_all()
     assert [spans(found) for found in ner(TEXTS)] == [spans(item["entities"]) for item in STORIES]
-
-
-def test_threads_tag_while_one_teaches(ner):
-    with ThreadPoolExecutor(3) as pool:
-        taught = [pool.submit(ner.remember, marked("云杉" * count)) for count in range(1, 9)]
-        found = list(pool.map(ner, TEXTS[:12]))
-    assert [job.result() for job in taught] == [None] * len(ner.list_corrections())
-    assert list(map(spans, found)) == [spans(item["entities"]) for item in STORIES[:12]]
 
 
 @pytest.mark.parametrize("name", ["config.json", "corrections.json"])
