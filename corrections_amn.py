@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -17,8 +17,9 @@ from .trie_amn import Trie, code_points
 CORRECTIONS_FILE = "corrections.json"
 # Apart from the checkpoint's, since an older checkpoint's own code must read what a newer release teaches it.
 _FORMAT_VERSION = 1
-MISS_BONUS = 3.25
+MISS_BONUS = 5.0
 FALSE_PENALTY = 0.2
+MEMORY_POWER = 0.3
 # A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
 _MIN_EMBEDDED_LENGTH = 6
 
@@ -49,9 +50,15 @@ class _Mistakes(NamedTuple):
     false: list[Source]
     share: float
 
-    def lesson(self, inside_longer_entity: bool) -> Lesson:
-        """Labels are noisy, so a lone false entity counts for little, and a lone miss breaks up no longer name."""
-        bonus = MISS_BONUS * max(len(self.missed) * self.share**0.5 - inside_longer_entity, 0)
+    def lesson(self, inside_longer_entity: bool, labelled: int, held: int) -> Lesson:
+        """Labels are noisy, so a lone mistake counts for little where much speaks against it. Several overrule that.
+
+        Args:
+            labelled: How often the memory labels the string so, of the `held` times that it holds it.
+        """
+        misses = len(self.missed)
+        agreement = min((labelled + misses**3) / max(held + misses**3, 1), 1)
+        bonus = MISS_BONUS * max(misses * self.share**0.5 - inside_longer_entity, 0) * agreement**MEMORY_POWER
         bonus -= FALSE_PENALTY * (len(self.false) * (1 - self.share)) ** 2
         return Lesson(bonus, self.missed if bonus > 0 else self.false)
 
@@ -152,14 +159,21 @@ class Corrections:
             settled.update(range(span.start, span.end))
         return entities, settled
 
-    def lessons_in(self, text: str, unaided: Sequence[Span] = ()) -> dict[Span, Lesson]:
-        """The lessons that bear on a text, in which the model finds `unaided` without them."""
+    def lessons_in(
+        self, text: str, unaided: Sequence[Span] = (), uses: Callable[[str, str], tuple[int, int]] = lambda *_: (0, 0)
+    ) -> dict[Span, Lesson]:
+        """The lessons that bear on a text.
+
+        Args:
+            unaided: What the model finds there without them.
+            uses: `Memory.uses`, for a string and the name of a type.
+        """
         lessons = {}
         for start, string in self._lesson_finder(text):
             end = start + len(string)
             inside = any(one.start <= start and end <= one.end and one[:2] != (start, end) for one in unaided)
             for label, mistakes in self._mistakes[string].items():
-                lessons[Span(start, end, label)] = mistakes.lesson(inside)
+                lessons[Span(start, end, label)] = mistakes.lesson(inside, *uses(string, label))
         return lessons
 
     def _taught_in(self, text: str) -> Iterator[Span]:

@@ -1,6 +1,7 @@
 """The labelled pieces that a model keeps."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -12,6 +13,7 @@ import torch
 
 from .counts_amn import TagCounts
 from .lexical_amn import MentionIndex, NgramIndex
+from .tags_amn import span_bounds, type_of
 from .trie_amn import code_points, ranges
 
 
@@ -140,6 +142,26 @@ class Memory:
                 extents.append((row, length - len("".join(text.split())), length))
             records.append(("".join(parts), extents))
         return records
+
+    def uses(self, string: str, kind: int) -> tuple[int, int]:
+        """How often the rows label a string with the type of this index, and how often they hold it."""
+        if string not in self._times_held:
+            self._times_held[string] = self._whole_text.count(string)
+        return self._times_labelled[string, kind], self._times_held[string]
+
+    @cached_property
+    def _whole_text(self) -> str:
+        return self.chars.tobytes().decode("utf-32-le")
+
+    @cached_property
+    def _times_held(self) -> dict[str, int]:
+        return {}
+
+    @cached_property
+    def _times_labelled(self) -> Counter[tuple[str, int]]:
+        starts, ends = span_bounds(self.tags)
+        mentions = (self._whole_text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
+        return Counter(zip(mentions, type_of(self.tags[starts]).tolist(), strict=True))
 
     @property
     def next_record(self) -> int:

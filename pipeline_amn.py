@@ -184,10 +184,13 @@ class AMNPipeline(Pipeline):
         def spans(path: list[Segment]) -> list[Span]:
             return [Span(start, end, types[kind]) for start, end, kind in path]
 
+        def uses(string: str, label: str) -> tuple[int, int]:
+            return self.model.memory.uses(string, types.index(label))
+
         lattice = Lattice(outputs["emissions"], transitions)
         paths = lattice.decode(config.span_threshold)
         unaided = list(map(spans, paths))
-        lessons = list(map(corrections.lessons_in, outputs["pieces"], unaided))
+        lessons = [corrections.lessons_in(*pair, uses) for pair in zip(outputs["pieces"], unaided, strict=True)]
         bonuses = [
             {(start, end, types.index(label)): lesson.bonus for (start, end, label), lesson in found.items()}
             for found in lessons

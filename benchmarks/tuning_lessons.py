@@ -4,7 +4,6 @@ Each trial draws as many sentences as CLUENER dev has, teaches the wrong ones of
 """
 
 import random
-from itertools import product
 
 import numpy as np
 from common import arguments, f1, mention
@@ -17,6 +16,7 @@ from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
 
 HALF, TRIALS = 671, 24
+SETTINGS = [(5.0, 0.2, 0.3), (4.0, 0.2, 0.3), (5.0, 1.0, 0.3), (3.25, 0.2, 0.0)]  # bonus, penalty, memory power
 
 
 def main() -> None:
@@ -34,8 +34,8 @@ def main() -> None:
         return list(map(sorted, found))
 
     unaided = dict(zip(held, decoded(held, Corrections()), strict=True))
-    for bonus, penalty in product((3.0, 3.25, 3.5), (0.1, 0.2)):
-        corrections_amn.MISS_BONUS, corrections_amn.FALSE_PENALTY = bonus, penalty
+    for setting in SETTINGS:
+        corrections_amn.MISS_BONUS, corrections_amn.FALSE_PENALTY, corrections_amn.MEMORY_POWER = setting
         fixed, changes = [], []
         for trial in range(TRIALS):
             drawn = random.Random(trial).sample(held, 2 * HALF)
@@ -52,9 +52,7 @@ def main() -> None:
                 if (mention(untaught[row], span), span.label) in missed
             ]
             changes.append(f1(untaught, after) - f1(untaught, before))
-        print(
-            f"bonus {bonus}, penalty {penalty}: {np.mean(fixed):.1%} of {len(fixed)} fixed, F1 {np.mean(changes):+.2f}"
-        )
+        print(f"{setting}: {np.mean(fixed):.1%} of {len(fixed)} fixed, F1 {np.mean(changes):+.2f}")
 
 
 if __name__ == "__main__":
