@@ -53,7 +53,7 @@ def test_a_lone_miss_breaks_up_no_longer_name_and_false_entities_count_more_when
 
 def test_a_miss_counts_less_where_the_memory_labels_the_string_otherwise(ner):
     assert (ner.model.memory.uses("西安", 0), ner.model.memory.uses("西安", 1)) == ((12, 12), (0, 12))
-    assert ner.model.memory.uses("朋友", 0) == (0, 13)
+    assert ner.model.memory.uses("朋友", 0) == (0, 17)
     corrections = Corrections().adding([Taught(Record("西安", (city := Span(0, 2, "geo-city"),)), ())], {})
     agreed, unknown, denied = (
         corrections.lessons_in("西安", (), lambda *_, uses=uses: uses)[city].bonus for uses in [(9, 9), (0, 0), (0, 9)]

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from amn_ner.training.checkpoints import checkpoints_in
 from amn_ner.training.data import load_records
 from amn_ner.training.recipes import default_batch_size
 
+SHIPPED_FILES = len(list(Path(run_ner_memory.__file__).parent.glob("*_amn.py")))
 SHORT_RUN = ["--max_train_steps", 10, "--checkpointing_steps", 3]
 # Dies without any clean-up, at the given call of os.fsync, which lies in the middle of a save.
 KILLED = """
@@ -41,7 +43,7 @@ def weights(folder):
     return (folder / "model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(("fatal_call", "whole"), [(5, []), (30, ["checkpoint-3"])])
+@pytest.mark.parametrize(("fatal_call", "whole"), [(5, []), (SHIPPED_FILES + 15, ["checkpoint-3"])])
 def test_a_run_killed_while_saving_resumes_to_the_same_bytes(encoder, stories, tmp_path, fatal_call, whole):
     flags = train_flags(encoder, stories, tmp_path / "killed", *SHORT_RUN, "--resume_from_checkpoint", "latest")
     assert subprocess.run([sys.executable, "-c", KILLED, str(fatal_call), *flags]).returncode == -signal.SIGKILL
