@@ -1,0 +1,94 @@
+"""The paper's Tables 4 to 7, its claims and its Figure 5, from the predictions that paper_runs.py kept."""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+from paper_runs import RESULTS, RUNS
+
+from amn_ner.data_prep.reading import read_labelled, read_records
+from amn_ner.evaluation.metrics import score
+from amn_ner.evaluation.plots import plot_histories
+
+# Each pair is a run and the run that it should beat.
+CLAIMS = {
+    "Memory helps the BiLSTM": ("bilstm", "bilstm-none"),
+    "Memory helps the pretrained encoder": ("pos", "none"),
+    "It does so beyond self-attention alone": ("pos", "self-attention"),
+    "It does so beyond random sentences": ("pos", "random"),
+    "Self-attention helps": ("pos", "pos-without-self-attention"),
+    "Predicted categories beat part-of-speech distance": ("category", "pos"),
+    "Gold categories help (an oracle)": ("category-oracle", "category"),
+    "Address enhancement helps": ("address", "pos"),
+    "Live states beat cached ones": ("live", "pos"),
+}
+RESAMPLES = 2000
+
+
+def f1_gain_interval(gold: list, better: list, worse: list) -> np.ndarray:
+    """The 95% interval of the difference in span F1, by a paired bootstrap over sentences."""
+    draws = np.random.default_rng(0).integers(len(gold), size=(RESAMPLES, len(gold)))
+
+    def resampled_f1(predicted: list) -> np.ndarray:
+        pairs = list(zip((set(record.spans) for record in gold), map(set, predicted), strict=True))
+        hits, sizes = np.array([(len(one & other), len(one) + len(other)) for one, other in pairs]).T
+        return 200 * hits[draws].sum(1) / sizes[draws].sum(1)
+
+    return np.percentile(resampled_f1(better) - resampled_f1(worse), [2.5, 97.5])
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    print(*(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n", end="\n\n")
+
+
+def points(scores: dict, *keys: str) -> list[str]:
+    return [f"{100 * scores[key]:.2f}" for key in keys]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dev")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--plot", type=Path, help="draw dev F1 during training here")
+    args = parser.parse_args()
+    gold = read_labelled(args.dev)
+    predicted = {
+        name: [record.spans for record in read_records(str(path), texts=[record.text for record in gold])]
+        for name in (*RUNS, "category-oracle")
+        if (path := args.results / f"{name}.spans.jsonl").exists()
+    }
+    scores = {name: score(gold, spans) for name, spans in predicted.items()}
+    usual = ("precision", "recall", "f1")
+    print_table(
+        ["Run", "Precision", "Recall", "F1", "CLUE F1"],
+        [[f"`{name}`", *points(one, *usual, "clue_f1")] for name, one in scores.items()],
+    )
+    shown = {name: scores[name]["per_label"] for name in ("none", "pos", "category") if name in scores}
+    print_table(
+        ["Type", *(f"`{name}` {letter}" for name in shown for letter in ("P", "R", "F1"))],
+        [
+            [label, *(cell for by_type in shown.values() for cell in points(by_type[label], *usual))]
+            for label in sorted({span.label for record in gold for span in record.spans})
+        ],
+    )
+    rows = []
+    for claim, (better, worse) in CLAIMS.items():
+        if better in scores and worse in scores:
+            low, high = f1_gain_interval(gold, predicted[better], predicted[worse])
+            gain = f"{100 * (scores[better]['f1'] - scores[worse]['f1']):+.2f} ({low:+.2f} to {high:+.2f})"
+            verdict = "holds" if low > 0 else "fails" if high < 0 else "too small to show"
+            rows.append([claim, f"`{better}` − `{worse}`", gain, verdict])
+    print_table(["Claim", "Runs", "F1 (95% interval)", "Verdict"], rows)
+
+    if args.plot:
+        panels: dict[str, dict] = {}
+        for path in sorted(args.results.glob("*.history.json")):
+            name = path.name.removesuffix(".history.json")
+            title = "BiLSTM" if name.startswith("bilstm") else "Pretrained encoder"
+            panels.setdefault(title, {})[name] = json.loads(path.read_bytes())
+        plot_histories(panels, args.plot)
+
+
+if __name__ == "__main__":
+    main()
