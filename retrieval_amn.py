@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-import torch
 
 from .categories_amn import category_distances
 from .configuration_amn import AMNConfig
@@ -72,10 +71,12 @@ class Retriever:
 
     @cached_property
     def _mentions(self) -> MentionIndex:
-        """The other indexes will be needed too, and are built meanwhile."""
-        with ThreadPoolExecutor(min(torch.get_num_threads(), 3)) as pool:
-            names = ["tag_counts"] * self.config.reads_counts + ["ngrams", "mentions"]
-            return list(pool.map(partial(getattr, self.memory), names))[-1]
+        """Builds the other indexes too. Only one goes to a thread, since RAM that a thread frees is not used again."""
+        with ThreadPoolExecutor(1) as pool:
+            if self.config.reads_counts:
+                pool.submit(lambda: self.memory.tag_counts)
+            _ = self.memory.ngrams
+            return self.memory.mentions
 
     def _lexical(self, token_ids: np.ndarray, matches: Matches, hidden: np.ndarray) -> list[int]:
         """One example of each type of each matched mention, then the rows that share the most n-grams.
