@@ -31,6 +31,11 @@ def hardware(command: Command) -> Command:
     return click.option("--device", help="Such as cpu or cuda:0. Default: a GPU if there is one.")(command)
 
 
+def check_folder_of(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"cannot write {path}: there is no folder {path.parent}")
+
+
 def load_pipeline(
     model: str, device: str | None = None, dtype: str | None = None, threads: int | None = None
 ) -> "AMNPipeline":

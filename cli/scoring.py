@@ -87,8 +87,7 @@ def score(
 
 def _check_outputs(inputs: Sequence[str], gold: Sequence[Record], errors_file: Path | None, plot: Path | None) -> None:
     for path in filter(None, (errors_file, plot)):
-        if not path.parent.is_dir():
-            raise UserError(f"cannot write {path}: there is no folder {path.parent}")
+        options.check_folder_of(path)
         if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
             raise UserError(f"writing {path} would overwrite the input")
     if plot:

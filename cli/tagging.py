@@ -105,6 +105,7 @@ def explain(model: str, text: str, as_json: bool, plot: Path | None, **hardware:
     if plot:
         if len(text) > _MAX_PLOTTED_CHARACTERS:
             raise UserError(f"--plot draws up to {_MAX_PLOTTED_CHARACTERS} characters, not {len(text)}; give a part")
+        options.check_folder_of(plot)
         check_can_plot(plot, [text])
     ner = options.load_pipeline(model, **hardware)
     entities = ner(text, explain=True)

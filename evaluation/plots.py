@@ -17,8 +17,6 @@ _CELL_INCHES = 0.22
 def check_can_plot(path: Path, labels: Iterable[str]) -> None:
     """Fail before the slow part of a command, not after it."""
     formats = import_extra("matplotlib.backend_bases", "plot").FigureCanvasBase.get_supported_filetypes()
-    if not path.parent.is_dir():
-        raise UserError(f"cannot write {path}: there is no folder {path.parent}")
     if path.suffix.lower().removeprefix(".") not in formats:
         raise UserError(f"cannot plot to {path}: end its name in .png, .svg or .pdf")
     _font_for(labels)
