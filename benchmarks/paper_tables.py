@@ -18,11 +18,15 @@ CLAIMS = {
     "It does so beyond self-attention alone": ("pos", "self-attention"),
     "It does so beyond random sentences": ("pos", "random"),
     "Self-attention helps": ("pos", "pos-without-self-attention"),
+    "It does so without a memory": ("self-attention", "none"),
     "Predicted categories beat part-of-speech distance": ("category", "pos"),
     "Gold categories help (an oracle)": ("category-oracle", "category"),
     "Address enhancement helps": ("address", "pos"),
     "Live states beat cached ones": ("live", "pos"),
 }
+RECALL_PAIRS = [("bilstm", "bilstm-none"), ("pos", "none"), ("category", "none")]
+BY_TYPE = ("none", "pos", "category")
+USUAL = ("precision", "recall", "f1")
 RESAMPLES = 2000
 
 
@@ -46,6 +50,49 @@ def points(scores: dict, *keys: str) -> list[str]:
     return [f"{100 * scores[key]:.2f}" for key in keys]
 
 
+def print_runs(scores: dict) -> None:
+    rows = [[f"`{name}`", *points(one, *USUAL, "clue_f1")] for name, one in scores.items()]
+    print_table(["Run", "Precision", "Recall", "F1", "CLUE F1"], rows)
+
+
+def print_types(scores: dict, labels: list[str]) -> None:
+    shown = {name: scores[name]["per_label"] for name in BY_TYPE if name in scores}
+    print_table(
+        ["Type", *(f"`{name}` {letter}" for name in shown for letter in ("P", "R", "F1"))],
+        [[label, *(cell for one in shown.values() for cell in points(one[label], *USUAL))] for label in labels],
+    )
+
+
+def print_claims(gold: list, predicted: dict, scores: dict) -> None:
+    rows = []
+    for claim, (better, worse) in CLAIMS.items():
+        if better in scores and worse in scores:
+            low, high = f1_gain_interval(gold, predicted[better], predicted[worse])
+            gain = f"{100 * (scores[better]['f1'] - scores[worse]['f1']):+.2f} ({low:+.2f} to {high:+.2f})"
+            verdict = "holds" if low > 0 else "fails" if high < 0 else "too small to show"
+            rows.append([claim, f"`{better}` − `{worse}`", gain, verdict])
+    print_table(["Claim", "Runs", "F1 (95% interval)", "Verdict"], rows)
+
+
+def print_recall_changes(scores: dict, labels: list[str]) -> None:
+    rows = []
+    for better, worse in RECALL_PAIRS:
+        if better in scores and worse in scores:
+            after, before = scores[better]["per_label"], scores[worse]["per_label"]
+            changes = [100 * (after[label]["recall"] - before[label]["recall"]) for label in labels]
+            rows.append([f"`{better}` − `{worse}`", *(f"{change:+.1f}" for change in changes)])
+    print_table(["Recall", *labels], rows)
+
+
+def plot_curves(results: Path, picture: Path) -> None:
+    panels: dict[str, dict] = {}
+    for path in sorted(results.glob("*.history.json")):
+        name = path.name.removesuffix(".history.json")
+        title = "BiLSTM" if name.startswith("bilstm") else "Pretrained encoder"
+        panels.setdefault(title, {})[name] = json.loads(path.read_bytes())
+    plot_histories(panels, picture)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dev")
@@ -59,35 +106,13 @@ def main() -> None:
         if (path := args.results / f"{name}.spans.jsonl").exists()
     }
     scores = {name: score(gold, spans) for name, spans in predicted.items()}
-    usual = ("precision", "recall", "f1")
-    print_table(
-        ["Run", "Precision", "Recall", "F1", "CLUE F1"],
-        [[f"`{name}`", *points(one, *usual, "clue_f1")] for name, one in scores.items()],
-    )
-    shown = {name: scores[name]["per_label"] for name in ("none", "pos", "category") if name in scores}
-    print_table(
-        ["Type", *(f"`{name}` {letter}" for name in shown for letter in ("P", "R", "F1"))],
-        [
-            [label, *(cell for by_type in shown.values() for cell in points(by_type[label], *usual))]
-            for label in sorted({span.label for record in gold for span in record.spans})
-        ],
-    )
-    rows = []
-    for claim, (better, worse) in CLAIMS.items():
-        if better in scores and worse in scores:
-            low, high = f1_gain_interval(gold, predicted[better], predicted[worse])
-            gain = f"{100 * (scores[better]['f1'] - scores[worse]['f1']):+.2f} ({low:+.2f} to {high:+.2f})"
-            verdict = "holds" if low > 0 else "fails" if high < 0 else "too small to show"
-            rows.append([claim, f"`{better}` − `{worse}`", gain, verdict])
-    print_table(["Claim", "Runs", "F1 (95% interval)", "Verdict"], rows)
-
+    labels = sorted({span.label for record in gold for span in record.spans})
+    print_runs(scores)
+    print_types(scores, labels)
+    print_claims(gold, predicted, scores)
+    print_recall_changes(scores, labels)
     if args.plot:
-        panels: dict[str, dict] = {}
-        for path in sorted(args.results.glob("*.history.json")):
-            name = path.name.removesuffix(".history.json")
-            title = "BiLSTM" if name.startswith("bilstm") else "Pretrained encoder"
-            panels.setdefault(title, {})[name] = json.loads(path.read_bytes())
-        plot_histories(panels, args.plot)
+        plot_curves(args.results, args.plot)
 
 
 if __name__ == "__main__":
