@@ -33,6 +33,7 @@ from .retrieval_amn import Retriever
 from .storage_amn import ONNX_FILE, WEIGHTS_FILE
 
 _HUB_ARGUMENTS = ("cache_dir", "proxies", "token", "revision", "local_files_only", "subfolder")
+_ROWS_ENCODED_TOGETHER = 32
 _COUNT_RANGE = 6.0  # bounds the count tagger's say, since on a small memory it can be sure and wrong
 
 
@@ -183,8 +184,8 @@ class AMNModel(PreTrainedModel):
         was_training = self.training
         self.eval()
         ordered = np.array(sorted(rows, key=self.memory.lengths.__getitem__), dtype=np.int64)
-        for first in range(0, len(ordered), 32):
-            positions = self.memory.positions(ordered[first : first + 32])
+        for first in range(0, len(ordered), _ROWS_ENCODED_TOGETHER):
+            positions = self.memory.positions(ordered[first : first + _ROWS_ENCODED_TOGETHER])
             with torch.no_grad():
                 states = self._encode_rows(take(self.memory.token_ids, positions, -1, self.device))
             yield positions[positions >= 0], states[torch.from_numpy(positions >= 0)]
@@ -200,7 +201,13 @@ class AMNModel(PreTrainedModel):
         input_ids[:, 0] = self.config.cls_token_id
         input_ids.scatter_(1, lengths + 1, self.config.sep_token_id)
         mask = torch.arange(input_ids.shape[1], device=flat.device) < lengths + 2
-        return self._states(self._encode(input_ids, mask))[:, 1:-1].unflatten(0, token_ids.shape[:-1])
+        # Rows of like length go together, so that the encoder reads little padding.
+        order, parts = lengths.flatten().argsort(stable=True), []
+        for rows in order.split(_ROWS_ENCODED_TOGETHER):
+            width = int(lengths[rows[-1]]) + 2
+            states = self._states(self._encode(input_ids[rows, :width], mask[rows, :width]))[:, 1:-1]
+            parts.append(nn.functional.pad(states, (0, 0, 0, input_ids.shape[1] - width)))
+        return torch.cat(parts)[order.argsort()].unflatten(0, token_ids.shape[:-1])
 
     def _encode(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         return self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
