@@ -38,6 +38,7 @@ from amn_ner.training.launch import start_accelerator
 from amn_ner.training.loading import is_ours
 from amn_ner.training.new_model import new_model
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
+from amn_ner.training.progress import progress_bar
 from amn_ner.training.recipes import CONTINUED_LEARNING_RATES, RECIPES, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
 from amn_ner.training.type_vectors import embed_types_from_encoder, embed_types_from_words, read_word_vectors
@@ -192,14 +193,7 @@ def train(args: argparse.Namespace) -> None:
         *(accelerator.device, accelerator.mixed_precision),
     )
 
-    progress = tqdm(
-        total=num_steps,
-        initial=first_step,
-        unit="step",
-        smoothing=0.02,
-        mininterval=0.1 if sys.stderr.isatty() else 30,
-        disable=not accelerator.is_main_process,
-    )
+    progress = progress_bar(num_steps, "step", first_step)
     batches: list[np.ndarray] = []
     for step in range(first_step, num_steps):
         epoch, position = divmod(step, steps_per_epoch)

@@ -1,5 +1,6 @@
 import bz2
 import json
+import re
 
 import numpy as np
 import pytest
@@ -41,6 +42,13 @@ def test_the_saved_classifier_chooses_sentences_with_the_texts_types(category):
     ner = load(category)
     rows = ner.preprocess(["唐果在开会。", "唐果明天去西安开会。"])["memory_ids"].numpy()
     assert ner.model.retriever.row_types[rows].tolist() == [[[False, True]] * 4, [[True, True]] * 4]
+
+
+def test_each_long_part_of_training_shows_its_progress(encoder, mixed, tmp_path, capsys):
+    train(encoder, mixed, tmp_path, *CATEGORY, "--memory_states", "cached", "--max_train_steps", 4)
+    characters = sum(len(record["text"]) for record in MIXED)
+    finished = re.findall(r"100%.*?\| (\d+)/\d+ .*(?:char|step).*\n", capsys.readouterr().err)
+    assert finished == [str(characters), "2", "2", "2", "4"]
 
 
 def test_no_training_piece_is_told_by_a_classifier_that_trained_on_it(category, monkeypatch):

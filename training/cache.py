@@ -1,5 +1,6 @@
 """The memory's states during training. A piece's states are written whenever it passes through as an input."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,9 @@ from accelerate.utils import gather_object
 from amn_ner.hardware_amn import computing_in, fast_dtype
 from amn_ner.memory_amn import quantized, take
 from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.training.progress import progress_bar
+
+logger = logging.getLogger("amn_ner")
 
 
 class StateCache:
@@ -26,9 +30,11 @@ class StateCache:
         self.states = model.memory.keys
         if self.active and not self.holds_keys:
             self.states = np.zeros((len(self.states), config.encoder_config.hidden_size), np.float16)
-            with computing_in(fast_dtype(model.device), model.device):
+            logger.info("Encoding the memory.")
+            with computing_in(fast_dtype(model.device), model.device), progress_bar(len(self.states), "char") as bar:
                 for positions, states in model.encoded_rows(range(len(model.memory))):
                     self.states[positions] = self._compressed(states)
+                    bar.update(len(positions))
 
     def read(self, batch: dict[str, torch.Tensor]) -> torch.Tensor | None:
         if not self.active:

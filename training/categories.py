@@ -13,6 +13,7 @@ from amn_ner.hardware_amn import fast_dtype
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.training.batches import Epochs, model_inputs
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
+from amn_ner.training.progress import progress_bar
 
 logger = logging.getLogger("amn_ner")
 
@@ -64,6 +65,7 @@ class UnseenTypes:
         schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
         epochs = Epochs(self.model.memory.lengths[rows], 0, batch_size, seed)
         batches: Sequence[np.ndarray] = []
+        progress = progress_bar(num_steps, "step")
         for step in range(num_steps if len(rows) else 0):
             epoch, position = divmod(step, epochs.num_steps)
             batches = batches if position else epochs.batches(epoch)
@@ -75,6 +77,8 @@ class UnseenTypes:
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
+            progress.update()
+        progress.close()
         return classifier.requires_grad_(False).eval()
 
     def _logits(self, classifier: TypeClassifier, rows: np.ndarray) -> torch.Tensor:
