@@ -27,6 +27,7 @@ from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Record
 from amn_ner.storage_amn import staged
 from amn_ner.training import checkpoints, publishing
+from amn_ner.training.adversarial import adversarial_passes
 from amn_ner.training.batches import Epochs, collate
 from amn_ner.training.cache import StateCache
 from amn_ner.training.calibration import calibrate
@@ -203,21 +204,25 @@ def train(args: argparse.Namespace) -> None:
         torch.manual_seed(int(np.random.default_rng([args.seed, step, accelerator.process_index]).integers(2**32)))
         wrapped.train()
         shares = np.array_split(batches[position], num_shares)[accelerator.process_index :: accelerator.num_processes]
-        for number, share in enumerate(shares, 1):
-            # A process that a short batch leaves nothing still has to take part, with a weight of 0.
-            batch = collate(dataset[share if len(share) else batches[position][:1]], config)
-            batch = {name: tensor.to(accelerator.device) for name, tensor in batch.items()}
-            with accelerator.no_sync(wrapped) if number < len(shares) else nullcontext():
-                output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
-                accelerator.backward(output.loss * (len(share) * accelerator.num_processes / len(batches[position])))
-            cache.write(batch, output.states)
+        for perturbed in adversarial_passes(model.encoder.get_input_embeddings(), recipe.adversarial_size):
+            for number, share in enumerate(shares, 1):
+                # A process that a short batch leaves nothing still has to take part, with a weight of 0.
+                weight = len(share) * accelerator.num_processes / len(batches[position])
+                batch = collate(dataset[share if len(share) else batches[position][:1]], config)
+                batch = {name: tensor.to(accelerator.device) for name, tensor in batch.items()}
+                with accelerator.no_sync(wrapped) if number < len(shares) else nullcontext():
+                    output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
+                    accelerator.backward(output.loss * weight)
+                if not perturbed:
+                    loss = output.loss.item()
+                    cache.write(batch, output.states)
         accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-        progress.set_postfix(epoch=epoch + 1, loss=f"{output.loss.item():.3f}", refresh=False)
+        progress.set_postfix(epoch=epoch + 1, loss=f"{loss:.3f}", refresh=False)
         progress.update()
-        accelerator.log({"train/loss": output.loss.item(), "train/learning_rate": schedule.get_last_lr()[0]}, step + 1)
+        accelerator.log({"train/loss": loss, "train/learning_rate": schedule.get_last_lr()[0]}, step + 1)
 
         if validation and (step + 1) % (args.eval_steps or steps_per_epoch) == 0 and step + 1 < num_steps:
             with cache.completed():

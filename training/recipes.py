@@ -11,6 +11,7 @@ class Recipe:
     Attributes:
         epoch_factor: Multiplies the default number of epochs.
         self_attention_factor: Gives the self-attention's learning rate from the encoder's.
+        adversarial_size: How far a second pass over each batch moves the embeddings; 0 for no such pass.
         config: The model settings that have no flag.
     """
 
@@ -22,6 +23,7 @@ class Recipe:
     num_memory: int = 8
     epoch_factor: int = 1
     self_attention_factor: float = 1
+    adversarial_size: float = 0
     config: dict[str, Any] = field(default_factory=dict)
 
 
