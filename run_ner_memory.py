@@ -37,6 +37,7 @@ from amn_ner.training.data import load_records
 from amn_ner.training.exits import one_message
 from amn_ner.training.launch import start_accelerator
 from amn_ner.training.loading import is_ours
+from amn_ner.training.masking import mask_in_training
 from amn_ner.training.new_model import new_model
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
 from amn_ner.training.progress import progress_bar
@@ -162,7 +163,9 @@ def train(args: argparse.Namespace) -> None:
     usual_rate = CONTINUED_LEARNING_RATES[config.encoder_type] if continuing else recipe.learning_rate
     learning_rate = usual_rate if args.learning_rate is None else args.learning_rate
     unseen_types = UnseenTypes(model) if config.retriever == "category" else None
-    optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor)
+    optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor, recipe.layer_decay)
+    if recipe.mask_share:
+        mask_in_training(model.encoder.get_input_embeddings(), tokenizer, recipe.mask_share)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
     stateful = {"optimizer": optimizer, "schedule": schedule, "cache": cache}
     if accelerator.scaler:

@@ -1,5 +1,7 @@
 """AdamW, with a learning rate for each part of the model."""
 
+import re
+
 import torch
 from torch import nn
 
@@ -12,22 +14,31 @@ _SCORE_RATE = 3e-2
 _WEIGHT_DECAY = 0.01
 
 
-def build_optimizer(model: nn.Module, learning_rate: float, self_attention_factor: float = 1) -> torch.optim.Optimizer:
-    """`learning_rate` is the encoder's. The self-attention's is a multiple of it, and no other part's is lower."""
+def build_optimizer(
+    model: nn.Module, learning_rate: float, self_attention_factor: float = 1, layer_decay: float = 1
+) -> torch.optim.Optimizer:
+    """`learning_rate` is the top encoder layer's. The self-attention's is a multiple of it, and no head's is lower."""
+    top = max(_height(name) for name, _ in model.get_submodule("encoder").named_parameters())
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in model.named_parameters():
         if not parameter.requires_grad:
             continue
         rate, decay = _HEAD_RATE, _WEIGHT_DECAY if parameter.ndim > 1 else 0.0
-        if name.startswith("encoder."):
-            rate = learning_rate
-        elif name.startswith("count_classifier."):
+        if name.startswith("count_classifier."):
             rate = _COUNT_RATE
         elif name.startswith(("crf.", "joint_attention.")) and not name.startswith("joint_attention.key."):
             rate, decay = _SCORE_RATE, 0.0
         rate = learning_rate * self_attention_factor if name.startswith("self_attention.") else max(rate, learning_rate)
+        if name.startswith("encoder."):
+            rate = learning_rate * layer_decay ** (top - _height(name))
         groups.setdefault((rate, decay), []).append(parameter)
     return torch.optim.AdamW(
         [{"params": parameters, "lr": rate, "weight_decay": decay} for (rate, decay), parameters in groups.items()],
         fused=next(model.parameters()).device.type in ("cpu", "cuda"),
     )
+
+
+def _height(name: str) -> int:
+    """The number of an encoder parameter's layer, from 1. The embeddings have 0."""
+    layer = re.search(r"\.(\d+)\.", name)
+    return int(layer[1]) + 1 if layer else 0

@@ -12,6 +12,8 @@ class Recipe:
         epoch_factor: Multiplies the default number of epochs.
         self_attention_factor: Gives the self-attention's learning rate from the encoder's.
         adversarial_size: How far a second pass over each batch moves the embeddings; 0 for no such pass.
+        layer_decay: Gives each encoder layer's learning rate from that of the layer above.
+        mask_share: The share of characters that training hides from the encoder.
         config: The model settings that have no flag.
     """
 
@@ -24,6 +26,8 @@ class Recipe:
     epoch_factor: int = 1
     self_attention_factor: float = 1
     adversarial_size: float = 0
+    layer_decay: float = 1
+    mask_share: float = 0
     config: dict[str, Any] = field(default_factory=dict)
 
 
