@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from amn_ner.data_prep.columns import to_rows
+from amn_ner.data_prep.reading import read_records
 from amn_ner.evaluation.predictions import as_spans
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Record, Span
@@ -17,6 +20,8 @@ from amn_ner.training.data import load_records
 from amn_ner.training.new_model import new_model
 
 ENCODER = "google-bert/bert-base-chinese"
+RESUMING = ("--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest")
+RESAMPLES = 2000
 
 
 def arguments(description: str | None, *names: str) -> argparse.Namespace:
@@ -38,6 +43,14 @@ def untrained(train_file: Path) -> AMNPipeline:
     return AMNPipeline(model.eval(), tokenizer)
 
 
+def train(folder: Path, *flags: str | Path) -> None:
+    """In a process of its own, and from the last checkpoint if there is one."""
+    command = [sys.executable, "-m", "amn_ner.run_ner_memory", *flags, "--output_dir", folder, *RESUMING]
+    began = time.perf_counter()
+    subprocess.run(command, check=True)
+    print(f"{folder.name} trained in {(time.perf_counter() - began) / 60:.1f} minutes", flush=True)
+
+
 def predict(ner: AMNPipeline, records: Sequence[Record]) -> list[list[Span]]:
     return [as_spans(found) for found in ner([record.text for record in records])]
 
@@ -47,10 +60,31 @@ def save_predictions(predicted: Sequence[Sequence[Span]], path: Path) -> None:
     path.write_text("".join(json.dumps({"entities": [s._asdict() for s in spans]}) + "\n" for spans in predicted))
 
 
+def load_predictions(path: Path, gold: Sequence[Record]) -> list[Sequence[Span]]:
+    return [record.spans for record in read_records(str(path), texts=[record.text for record in gold])]
+
+
 def f1(records: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> float:
     """Span F1 in points."""
     hits = sum(len(set(record.spans) & set(spans)) for record, spans in zip(records, predicted, strict=True))
     return 200 * hits / (sum(len(record.spans) for record in records) + sum(map(len, predicted)))
+
+
+def f1_gain_interval(gold: Sequence[Record], better: Sequence[Sequence], worse: Sequence[Sequence]) -> np.ndarray:
+    """The 95% interval of the difference in mean F1 between two sets of runs, by a paired bootstrap over sentences."""
+    draws = np.random.default_rng(0).integers(len(gold), size=(RESAMPLES, len(gold)))
+
+    def resampled_f1(predicted: Sequence[Sequence[Span]]) -> np.ndarray:
+        pairs = list(zip((set(record.spans) for record in gold), map(set, predicted), strict=True))
+        hits, sizes = np.array([(len(one & other), len(one) + len(other)) for one, other in pairs]).T
+        return 200 * hits[draws].sum(1) / sizes[draws].sum(1)
+
+    high, low = (np.mean(list(map(resampled_f1, runs)), axis=0) for runs in (better, worse))
+    return np.percentile(high - low, [2.5, 97.5])
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    print(*(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n", end="\n\n")
 
 
 def timed(function: Callable[..., object], *arguments: object) -> float:

@@ -2,12 +2,9 @@
 
 import argparse
 import json
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-from common import predict, save_predictions
+from common import predict, save_predictions, train
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
@@ -42,13 +39,8 @@ def run(name: str, args: argparse.Namespace) -> None:
     folder, dev_file, flags = args.runs / name, args.cluener / "dev.json", flags_of(name, args.full_size)
     flags += ["--model_name_or_path", args.encoder] if args.encoder else []
     if name in CURVES:
-        flags += ["--eval_steps", str(CURVES[name])]
-    files = ["--train_file", args.cluener / "train.json", "--output_dir", folder]
-    files += ["--validation_file", dev_file] * (name in CURVES)
-    resuming = ["--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest"]
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "amn_ner.run_ner_memory", *flags, *files, *resuming], check=True)
-    print(f"{name} trained in {(time.perf_counter() - began) / 60:.1f} minutes", flush=True)
+        flags += ["--eval_steps", str(CURVES[name]), "--validation_file", str(dev_file)]
+    train(folder, *flags, "--train_file", args.cluener / "train.json")
 
     ner, dev = load_pipeline(str(folder)), read_labelled(str(dev_file))
     if name == "category":

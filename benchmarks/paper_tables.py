@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-import numpy as np
+from common import f1_gain_interval, load_predictions, print_table
 from paper_runs import RESULTS, RUNS
 
-from amn_ner.data_prep.reading import read_labelled, read_records
+from amn_ner.data_prep.reading import read_labelled
 from amn_ner.evaluation.metrics import score
 from amn_ner.evaluation.plots import plot_histories
 
@@ -27,23 +27,6 @@ CLAIMS = {
 RECALL_PAIRS = [("bilstm", "bilstm-none"), ("pos", "none"), ("category", "none")]
 BY_TYPE = ("none", "pos", "category")
 USUAL = ("precision", "recall", "f1")
-RESAMPLES = 2000
-
-
-def f1_gain_interval(gold: list, better: list, worse: list) -> np.ndarray:
-    """The 95% interval of the difference in span F1, by a paired bootstrap over sentences."""
-    draws = np.random.default_rng(0).integers(len(gold), size=(RESAMPLES, len(gold)))
-
-    def resampled_f1(predicted: list) -> np.ndarray:
-        pairs = list(zip((set(record.spans) for record in gold), map(set, predicted), strict=True))
-        hits, sizes = np.array([(len(one & other), len(one) + len(other)) for one, other in pairs]).T
-        return 200 * hits[draws].sum(1) / sizes[draws].sum(1)
-
-    return np.percentile(resampled_f1(better) - resampled_f1(worse), [2.5, 97.5])
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    print(*(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n", end="\n\n")
 
 
 def points(scores: dict, *keys: str) -> list[str]:
@@ -67,7 +50,7 @@ def print_claims(gold: list, predicted: dict, scores: dict) -> None:
     rows = []
     for claim, (better, worse) in CLAIMS.items():
         if better in scores and worse in scores:
-            low, high = f1_gain_interval(gold, predicted[better], predicted[worse])
+            low, high = f1_gain_interval(gold, [predicted[better]], [predicted[worse]])
             gain = f"{100 * (scores[better]['f1'] - scores[worse]['f1']):+.2f} ({low:+.2f} to {high:+.2f})"
             verdict = "holds" if low > 0 else "fails" if high < 0 else "too small to show"
             rows.append([claim, f"`{better}` − `{worse}`", gain, verdict])
@@ -101,7 +84,7 @@ def main() -> None:
     args = parser.parse_args()
     gold = read_labelled(args.dev)
     predicted = {
-        name: [record.spans for record in read_records(str(path), texts=[record.text for record in gold])]
+        name: load_predictions(path, gold)
         for name in (*RUNS, "category-oracle")
         if (path := args.results / f"{name}.spans.jsonl").exists()
     }

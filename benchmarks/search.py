@@ -6,6 +6,8 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from common import RESUMING
+
 from amn_ner import run_ner_memory
 from amn_ner.configuration_amn import AMNConfig
 from amn_ner.training.recipes import RECIPES
@@ -27,8 +29,8 @@ def main() -> None:
 
     RECIPES[args.recipe] = replace(RECIPES[args.recipe], **args.changes)
     flags = f"--recipe {args.recipe} --seed {args.seed} --validation_split_percentage 20"
-    flags += " --checkpointing_steps 100 --save_total_limit 1 --resume_from_checkpoint latest"
-    run_ner_memory.main([*flags.split(), "--train_file", args.train, "--output_dir", str(folder), *training_flags])
+    files = ["--train_file", args.train, "--output_dir", str(folder)]
+    run_ner_memory.main([*flags.split(), *files, *RESUMING, *training_flags])
 
     scores = AMNConfig.from_pretrained(folder).training_summary["scores"]
     trial |= {name: round(100 * scores[name], 2) for name in ("precision", "recall", "f1")}
