@@ -8,7 +8,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from .pieces_amn import SENTENCE_ENDS
 from .records_amn import UserError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHOICES = {
     "retriever": ("lexical", "pos", "category", "random", "none"),
     "attention": ("joint", "paper"),
@@ -49,9 +49,11 @@ class AMNConfig(PreTrainedConfig):
         max_length: Characters in a piece, without the two special tokens.
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
-        span_threshold: Entities are the spans that are more probable than this, before the temperature. None takes
-            those of the best path instead.
-        temperature: Divides the CRF's scores when they are turned into probabilities.
+        span_threshold: Entities are the spans that are more probable than this. None takes those of the best path.
+        span_temperature: Divides the CRF's scores for that choice.
+        string_weight: In that choice, a span's odds are multiplied by this power of the odds that the memory labels
+            its string so. Only with the `lexical` retriever.
+        temperature: Divides the CRF's scores when they are turned into an entity's `score`.
         labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
         training_summary: For the card: the `command`, `base_model`, `dataset` and validation `scores`, where known.
@@ -84,6 +86,8 @@ class AMNConfig(PreTrainedConfig):
     overlap: int = 32
     sentence_ends: str = SENTENCE_ENDS
     span_threshold: float | None = 0.4
+    span_temperature: float = 1.0
+    string_weight: float = 0.0
     temperature: float = 1.0
     labelled_from: dict[str, int] = field(default_factory=dict)
     pos_tagger: str = "rjieba"
@@ -125,6 +129,10 @@ class AMNConfig(PreTrainedConfig):
     @property
     def reads_counts(self) -> bool:
         return self.retriever == "lexical" and self.count_weight > 0
+
+    @property
+    def reads_strings(self) -> bool:
+        return self.retriever == "lexical" and self.string_weight > 0
 
     @property
     def extra_packages(self) -> list[str]:

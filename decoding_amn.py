@@ -63,30 +63,25 @@ class Lattice:
         self.tail = np.cumsum(self.emissions[..., INSIDE] + stay, axis=1)
         self.head = self.emissions[..., BEGIN] + self.between[BEGIN, INSIDE].diagonal() - stay - self.tail
 
-    def decode(self, threshold: float | None) -> list[list[Segment]]:
-        """Each piece's entities: those more probable than the threshold or, without one, the best path's."""
-        return self.best() if threshold is None else self.likely(threshold)
-
-    def likely(self, threshold: float) -> list[list[Segment]]:
-        """The entities that are more probable than the threshold. Of two that overlap, the more probable stays."""
+    def candidates(self, floor: float) -> list[dict[Segment, float]]:
+        """Each piece's segments that are more probable than the floor, with their probabilities."""
         opening, after, before, totals = self._sums
-        opens = before + opening - totals[:, None, None] > np.log(threshold)
-        opens[..., 0] = False
-        candidates: list[list[Segment]] = [[] for _ in self.lengths]
-        for position in np.flatnonzero(opens.any((0, 2))).tolist():
-            endings = self._endings(position, after)
-            for row, tag in np.argwhere(opens[:, position]).tolist():
-                kind = (tag - 1) // 3
-                rest = 1 + int(endings[row, :, kind].argmax()) if tag % 3 == 1 else 0
-                candidates[row].append((position, position + 1 + rest, kind))
-        paths = []
-        for segments, probabilities in zip(candidates, self.probabilities(candidates), strict=True):
-            path: list[Segment] = []
-            for probability, (start, end, kind) in sorted(zip(probabilities, segments, strict=True), reverse=True):
-                if probability > threshold and all(end <= other[0] or other[1] <= start for other in path):
-                    path.append((start, end, kind))
-            paths.append(sorted(path))
-        return paths
+        before, lowest = before - totals[:, None, None], np.log(floor)
+        opens = before + opening
+        found: list[dict[Segment, float]] = [{} for _ in self.lengths]
+        for row, start, kind in np.argwhere(opens[..., 3::3] > lowest).tolist():
+            found[row][start, start + 1, kind] = float(np.exp(opens[row, start, 3 * kind + 3]))
+        rows, starts, kinds = np.nonzero(opens[..., BEGIN] > lowest)
+        scores = (before[..., BEGIN] + self.head)[rows, starts, kinds, None]
+        scores = scores + (self.tail + after[..., INSIDE])[rows, :, kinds]
+        openings = list(zip(rows.tolist(), starts.tolist(), kinds.tolist(), strict=True))
+        for index, (row, start, kind) in enumerate(openings if self.bonuses else ()):
+            for other_row, last, other_kind, bonus in self.from_start.get(start, ()):
+                scores[index, last] += bonus * ((other_row, other_kind) == (row, kind))
+        for index, last in np.argwhere((scores > lowest) & (np.arange(scores.shape[1]) > starts[:, None])).tolist():
+            row, start, kind = openings[index]
+            found[row][start, last + 1, kind] = float(np.exp(scores[index, last]))
+        return found
 
     def best(self) -> list[list[Segment]]:
         """The entities on each piece's best path."""

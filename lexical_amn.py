@@ -4,8 +4,8 @@ Both are built from the memory when first needed and never stored, so erased tex
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,8 @@ def visible(rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return np.all((rows[:, None] < hidden[:, 0]) | (rows[:, None] >= hidden[:, 1]), axis=1)
 
 
-class Matches(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Matches:
     """The memory's mentions that occur in a piece.
 
     `counts` is (matches, types + 2): how often the memory labels the string with each type, holds it inside a

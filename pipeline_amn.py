@@ -15,8 +15,10 @@ from .corrections_amn import Corrections, Taught, check_correction
 from .decoding_amn import Lattice, Segment
 from .evidence_amn import from_lessons, from_memory, from_sources
 from .hardware_amn import batch_limits, computing_in, fast_dtype, limit_kernel_cache
+from .lexical_amn import NOTHING_HIDDEN
 from .pieces_amn import cut
 from .records_amn import Record, Span, UserError, check_text, without_overlaps
+from .selection_amn import select
 from .storage_amn import staged
 
 Entity = dict[str, Any]
@@ -166,10 +168,14 @@ class AMNPipeline(Pipeline):
         tensors = {name: value for name, value in inputs.items() if name != "pieces"}
         with computing_in(self._compute_dtype, self.device):
             output = self.model(**tensors, output_memory=True)
-        logits = output.logits.float().cpu().numpy()
+        logits, memory, matches = output.logits.float().cpu().numpy(), self.model.memory, []
+        if self.model.config.reads_strings and len(memory):
+            rows = zip(inputs["pieces"], inputs["input_ids"].cpu().numpy(), strict=True)
+            matches = memory.mentions.match([row[1 : len(piece) + 1] for piece, row in rows], NOTHING_HIDDEN)
         return {
             "pieces": inputs["pieces"],
             "emissions": [scores[1 : len(piece) + 1] for piece, scores in zip(inputs["pieces"], logits, strict=True)],
+            "matches": matches,
             "memory_ids": inputs["memory_ids"],
             "attention": output.memory_attention,
         }
@@ -187,8 +193,7 @@ class AMNPipeline(Pipeline):
         def uses(string: str, label: str) -> tuple[int, int]:
             return self.model.memory.uses(string, types.index(label))
 
-        lattice = Lattice(outputs["emissions"], transitions)
-        paths = lattice.decode(config.span_threshold)
+        paths = select(config, transitions, outputs)
         unaided = list(map(spans, paths))
         lessons = [corrections.lessons_in(*pair, uses) for pair in zip(outputs["pieces"], unaided, strict=True)]
         bonuses = [
@@ -196,11 +201,8 @@ class AMNPipeline(Pipeline):
             for found in lessons
         ]
         if any(lessons):
-            lattice = Lattice(outputs["emissions"], transitions, bonuses)
-            paths = lattice.decode(config.span_threshold)
-        if config.temperature != 1:
-            lattice = Lattice(outputs["emissions"], transitions, bonuses, config.temperature)
-        scores = lattice.probabilities(paths)
+            paths = select(config, transitions, outputs, bonuses)
+        scores = Lattice(outputs["emissions"], transitions, bonuses, config.temperature).probabilities(paths)
 
         def evidence(row: int, span: Span) -> list[dict[str, Any]]:
             items = from_lessons(span, lessons[row], unaided[row])

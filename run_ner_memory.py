@@ -16,7 +16,7 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object, set_seed
 from tqdm import tqdm
 
-from amn_ner.configuration_amn import CHOICES
+from amn_ner.configuration_amn import CHOICES, FORMAT_VERSION
 from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.data_prep.formats import INPUT_FORMATS
 from amn_ner.data_prep.splits import calibration_split
@@ -27,7 +27,6 @@ from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Record
 from amn_ner.storage_amn import staged
 from amn_ner.training import checkpoints, publishing
-from amn_ner.training.adversarial import adversarial_passes
 from amn_ner.training.batches import Epochs, collate
 from amn_ner.training.cache import StateCache
 from amn_ner.training.calibration import calibrate
@@ -41,7 +40,7 @@ from amn_ner.training.masking import mask_in_training
 from amn_ner.training.new_model import new_model
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
 from amn_ner.training.progress import progress_bar
-from amn_ner.training.recipes import CONTINUED_LEARNING_RATES, RECIPES, default_batch_size, default_epochs
+from amn_ner.training.recipes import CONTINUED_LEARNING_RATES, PLAIN_BASE, RECIPES, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
 from amn_ner.training.type_vectors import embed_types_from_encoder, embed_types_from_words, read_word_vectors
 
@@ -96,9 +95,9 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group.add_argument("--max_length", type=_number(int, 8), help="characters in a piece; default: from the data")
 
     group = parser.add_argument_group("training")
-    group.add_argument("--num_train_epochs", type=positive, help="default: 2 to 10, more for less data")
+    group.add_argument("--num_train_epochs", type=positive, help="default: by the recipe, and more for less data")
     group.add_argument("--max_train_steps", type=_number(int, 0), help="overrides --num_train_epochs")
-    group.add_argument("--learning_rate", type=_number(float, 0), help="the encoder's")
+    group.add_argument("--learning_rate", type=_number(float, 0), help="the top encoder layer's")
     group.add_argument("--per_device_train_batch_size", type=positive, help="default: 4 to 32, less for less data")
     group.add_argument("--gradient_accumulation_steps", type=positive, default=1)
     group.add_argument("--seed", type=_number(int, 0, 2**32), default=42)
@@ -155,9 +154,12 @@ def train(args: argparse.Namespace) -> None:
     batch_size = args.per_device_train_batch_size or default_batch_size(len(lengths) // num_shares)
     epochs = Epochs(lengths, len(old_rows), batch_size * num_shares, args.seed)
     steps_per_epoch, num_steps = epochs.num_steps, args.max_train_steps
-    recipe = RECIPES[args.recipe]
+    resumed = checkpoints.checkpoint_to_resume(args)
+    state = checkpoints.load_checkpoint(resumed, model, identity) if resumed else {}
+    plain = continuing or (resumed and "format_version" not in state)
+    recipe = PLAIN_BASE if plain and args.recipe == "base" else RECIPES[args.recipe]
     if num_steps is None:
-        usual_epochs = recipe.epoch_factor * default_epochs(lengths[len(old_rows) :].sum())
+        usual_epochs = math.ceil(recipe.epoch_factor * default_epochs(lengths[len(old_rows) :].sum()))
         num_steps = steps_per_epoch * (args.num_train_epochs or usual_epochs)
     checkpoint_every = steps_per_epoch if args.checkpointing_steps == "epoch" else args.checkpointing_steps
     usual_rate = CONTINUED_LEARNING_RATES[config.encoder_type] if continuing else recipe.learning_rate
@@ -174,8 +176,7 @@ def train(args: argparse.Namespace) -> None:
         stateful["types"] = unseen_types
 
     first_step, history = 0, []
-    if resumed := checkpoints.checkpoint_to_resume(args):
-        state = checkpoints.load_checkpoint(resumed, model, identity)
+    if resumed:
         first_step, history = state["step"], state.get("history", [])
         for name, part in stateful.items():
             part.load_state_dict(state[name])
@@ -207,18 +208,16 @@ def train(args: argparse.Namespace) -> None:
         torch.manual_seed(int(np.random.default_rng([args.seed, step, accelerator.process_index]).integers(2**32)))
         wrapped.train()
         shares = np.array_split(batches[position], num_shares)[accelerator.process_index :: accelerator.num_processes]
-        for perturbed in adversarial_passes(model.encoder.get_input_embeddings(), recipe.adversarial_size):
-            for number, share in enumerate(shares, 1):
-                # A process that a short batch leaves nothing still has to take part, with a weight of 0.
-                weight = len(share) * accelerator.num_processes / len(batches[position])
-                batch = collate(dataset[share if len(share) else batches[position][:1]], config)
-                batch = {name: tensor.to(accelerator.device) for name, tensor in batch.items()}
-                with accelerator.no_sync(wrapped) if number < len(shares) else nullcontext():
-                    output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
-                    accelerator.backward(output.loss * weight)
-                if not perturbed:
-                    loss = output.loss.item()
-                    cache.write(batch, output.states)
+        for number, share in enumerate(shares, 1):
+            # A process that a short batch leaves nothing still has to take part, with a weight of 0.
+            weight = len(share) * accelerator.num_processes / len(batches[position])
+            batch = collate(dataset[share if len(share) else batches[position][:1]], config)
+            batch = {name: tensor.to(accelerator.device) for name, tensor in batch.items()}
+            with accelerator.no_sync(wrapped) if number < len(shares) else nullcontext():
+                output = wrapped(**batch, memory_states=cache.read(batch), output_memory=True)
+                accelerator.backward(output.loss * weight)
+            cache.write(batch, output.states)
+        loss = output.loss.item()
         accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         schedule.step()
@@ -231,9 +230,8 @@ def train(args: argparse.Namespace) -> None:
             with cache.completed():
                 validate(ner, validation, accelerator, step + 1, steps_per_epoch, history)
         if checkpoint_every and (step + 1) % checkpoint_every == 0 and accelerator.is_main_process:
-            state = {"step": step + 1, "identity": identity, "history": history} | {
-                name: part.state_dict() for name, part in stateful.items()
-            }
+            state = {"format_version": FORMAT_VERSION, "step": step + 1, "identity": identity, "history": history}
+            state |= {name: part.state_dict() for name, part in stateful.items()}
             checkpoints.save_checkpoint(args.output_dir, ner, state, args.save_total_limit)
     progress.close()
 

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from amn_ner.corrections_amn import Corrections
 from amn_ner.data_prep.columns import to_rows
-from amn_ner.data_prep.reading import read_records
+from amn_ner.data_prep.reading import read_labelled, read_records
+from amn_ner.data_prep.splits import hold_out
 from amn_ner.evaluation.predictions import as_spans
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Record, Span
@@ -53,6 +55,24 @@ def train(folder: Path, *flags: str | Path) -> None:
 
 def predict(ner: AMNPipeline, records: Sequence[Record]) -> list[list[Span]]:
     return [as_spans(found) for found in ner([record.text for record in records])]
+
+
+def held_out_decoder(ner: AMNPipeline, train_file: str, seed: int) -> tuple[list[Record], Callable]:
+    """The fifth of train that a run with this seed left out, and a function that tags any of it without the encoder."""
+    records = read_labelled(train_file)
+    held = sorted(hold_out(records, round(len(records) / 5), seed)[1], key=lambda record: len(record.text))
+    kept: dict[str, dict] = {"emissions": {}, "matches": {}}
+    for first in range(0, len(held), 32):
+        outputs = ner.forward(ner.preprocess([record.text for record in held[first : first + 32]]))
+        for name, by_text in kept.items():
+            by_text.update(zip(outputs["pieces"], outputs[name], strict=False))  # a model may read no matches
+
+    def decoded(records: Sequence[Record], corrections: Corrections) -> list[list[Span]]:
+        texts = [record.text for record in records]
+        outputs = {name: [by_text[text] for text in texts if by_text] for name, by_text in kept.items()}
+        return list(map(sorted, ner.postprocess({"pieces": texts, **outputs}, corrections)))
+
+    return held, decoded
 
 
 def save_predictions(predicted: Sequence[Sequence[Span]], path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Try other lesson strengths on the fifth of train that a `heldout` run with this seed validated on.
+"""Try other lesson strengths on the fifth of train that a run with this seed validated on.
 
 Each trial draws as many sentences as CLUENER dev has, teaches the wrong ones of one half, and tags the other half.
 """
@@ -6,14 +6,12 @@ Each trial draws as many sentences as CLUENER dev has, teaches the wrong ones of
 import random
 
 import numpy as np
-from common import arguments, f1, mention
+from common import arguments, f1, held_out_decoder, mention
 from corrections import flat, misses
 
 from amn_ner import corrections_amn
 from amn_ner.cli.options import load_pipeline
 from amn_ner.corrections_amn import Corrections, Taught
-from amn_ner.data_prep.reading import read_labelled
-from amn_ner.data_prep.splits import hold_out
 
 HALF, TRIALS = 671, 24
 SETTINGS = [(5.0, 0.2, 0.3), (4.0, 0.2, 0.3), (5.0, 1.0, 0.3), (3.25, 0.2, 0.0)]  # bonus, penalty, memory power
@@ -21,18 +19,7 @@ SETTINGS = [(5.0, 0.2, 0.3), (4.0, 0.2, 0.3), (5.0, 1.0, 0.3), (3.25, 0.2, 0.0)]
 
 def main() -> None:
     args = arguments(__doc__, "model", "train", "seed")
-    ner, train = load_pipeline(args.model), read_labelled(args.train)
-    held = sorted(hold_out(train, round(len(train) / 5), int(args.seed))[1], key=lambda record: len(record.text))
-    emissions = {}
-    for first in range(0, len(held), 32):
-        outputs = ner.forward(ner.preprocess([record.text for record in held[first : first + 32]]))
-        emissions.update(zip(outputs["pieces"], outputs["emissions"], strict=True))
-
-    def decoded(records: list, corrections: Corrections) -> list:
-        texts = [record.text for record in records]
-        found = ner.postprocess({"pieces": texts, "emissions": [emissions[text] for text in texts]}, corrections)
-        return list(map(sorted, found))
-
+    held, decoded = held_out_decoder(load_pipeline(args.model), args.train, int(args.seed))
     unaided = dict(zip(held, decoded(held, Corrections()), strict=True))
     for setting in SETTINGS:
         corrections_amn.MISS_BONUS, corrections_amn.FALSE_PENALTY, corrections_amn.MEMORY_POWER = setting

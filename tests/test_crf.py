@@ -6,6 +6,7 @@ import torch
 
 from amn_ner.crf_amn import LegalCRF
 from amn_ner.decoding_amn import Lattice, Transitions
+from amn_ner.selection_amn import most_probable
 from amn_ner.tags_amn import label_maps, tags_to_spans
 
 NAMES = list(label_maps(["a", "b"])["id2label"].values())
@@ -57,7 +58,9 @@ def test_both_decoders_and_span_probabilities_equal_brute_force(seed):
         for probability, one in sorted(zip(expected, wanted[row], strict=True), reverse=True):
             if probability > 0.35 and not any(set(range(*one[:2])) & set(range(*other[:2])) for other in kept):
                 kept.append(one)
-        assert lattice.decode(0.35)[row] == sorted(kept)
+        assert most_probable(lattice.candidates(0.35)[row], 0.35) == sorted(kept)
+        above = {one: value for one, value in zip(wanted[row], expected, strict=True) if value > 0.01}
+        assert lattice.candidates(0.01)[row] == pytest.approx(above)
 
 
 def test_loss_equals_brute_force_and_skips_ignored_positions():
@@ -78,7 +81,8 @@ def test_iob2_labels_train_like_bios():
 
 def test_a_probable_entity_is_found_although_the_best_path_lacks_it():
     lattice = Lattice([np.log([[0.55, 1, 1, 0.45]])], Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4)))
-    assert [lattice.decode(threshold) for threshold in (None, 0.4, 0.5)] == [[[]], [[(0, 1, 0)]], [[]]]
+    assert lattice.best() == [[]]
+    assert [list(lattice.candidates(floor)[0]) for floor in (0.4, 0.5)] == [[(0, 1, 0)], []]
 
 
 def test_an_illegal_sequence_loses_whatever_its_emissions():

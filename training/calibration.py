@@ -9,6 +9,7 @@ from amn_ner.decoding_amn import Lattice
 from amn_ner.memory_amn import Row
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.records_amn import Span
+from amn_ner.selection_amn import select
 from amn_ner.tags_amn import tags_to_spans
 
 logger = logging.getLogger("amn_ner")
@@ -33,8 +34,8 @@ def _fit_temperature(ner: AMNPipeline, rows: Sequence[Row]) -> float:
     losses = np.zeros(len(_TEMPERATURES))
     for first in range(0, len(rows), _BATCH_SIZE):
         batch = rows[first : first + _BATCH_SIZE]
-        emissions = ner.forward(ner.preprocess([row.text for row in batch]))["emissions"]
-        paths = Lattice(emissions, transitions).decode(ner.model.config.span_threshold)
+        outputs = ner.forward(ner.preprocess([row.text for row in batch]))
+        emissions, paths = outputs["emissions"], select(ner.model.config, transitions, outputs)
         right = [
             Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags).clip(min=0), types)
             for row, path in zip(batch, paths, strict=True)

@@ -9,9 +9,8 @@ class Recipe:
     """Fields are named after the flags that override them.
 
     Attributes:
-        epoch_factor: Multiplies the default number of epochs.
+        epoch_factor: Multiplies the default number of epochs, which is then rounded up.
         self_attention_factor: Gives the self-attention's learning rate from the encoder's.
-        adversarial_size: How far a second pass over each batch moves the embeddings; 0 for no such pass.
         layer_decay: Gives each encoder layer's learning rate from that of the layer above.
         mask_share: The share of characters that training hides from the encoder.
         config: The model settings that have no flag.
@@ -23,9 +22,8 @@ class Recipe:
     attention: str = "joint"
     memory_states: str = "cached"
     num_memory: int = 8
-    epoch_factor: int = 1
+    epoch_factor: float = 1
     self_attention_factor: float = 1
-    adversarial_size: float = 0
     layer_decay: float = 1
     mask_share: float = 0
     config: dict[str, Any] = field(default_factory=dict)
@@ -48,7 +46,13 @@ _PAPER = Recipe(
     },
 )
 RECIPES = {
-    "base": Recipe(learning_rate=8e-5),
+    "base": Recipe(
+        learning_rate=1.3e-4,
+        epoch_factor=1.5,
+        layer_decay=0.85,
+        mask_share=0.1,
+        config={"span_temperature": 1.3, "string_weight": 0.25},
+    ),
     "small": Recipe(learning_rate=1.5e-4, encoder_layers=4),
     "paper": _PAPER,
     "bilstm": replace(
@@ -60,6 +64,8 @@ RECIPES = {
         config=_PAPER.config | {"encoder_type": "bilstm", "head_dropout": 0.3},
     ),
 }
+# `base` trains so when it goes on from a model, or resumes a checkpoint of format version 1 or 2.
+PLAIN_BASE = Recipe(learning_rate=8e-5)
 BILSTM_SIZES: dict[str, Any] = {"hidden_size": 384, "hidden_dropout_prob": 0.3}
 CONTINUED_LEARNING_RATES = {"transformer": 3e-5, "bilstm": 1e-3}
 

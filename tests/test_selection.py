@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from amn_ner.configuration_amn import AMNConfig
+from amn_ner.decoding_amn import Transitions
+from amn_ner.lexical_amn import Matches
+from amn_ner.selection_amn import reweighted, select
+
+NO_TRANSITIONS = Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4))
+
+
+def first_character(*counts):
+    return Matches(np.array([0]), np.array([1]), np.array([0]), np.array([counts]))
+
+
+def test_a_strings_counts_scale_the_odds_of_exactly_its_span():
+    even = dict.fromkeys([(0, 1, 0), (0, 1, 1), (0, 1, 2), (0, 2, 0)], 0.5)
+    after = reweighted(even, first_character(35, 3, 99, 3), 0.5)  # the memory has no third type
+    assert list(after.values()) == pytest.approx([3 / 4, 1 / 2, 1 / 3, 1 / 2])
+
+
+@pytest.mark.parametrize(
+    ("probability", "counts", "temperature", "found"),
+    [
+        (0.3, None, 1, False),
+        (0.3, None, 3, True),
+        (0.3, (15, 0, 0), 1, True),
+        (0.5, (1, 0, 31), 1, False),
+        (0.05, (10**9, 0, 0), 1, False),
+    ],
+)
+def test_the_memory_and_the_temperature_decide_a_close_case(probability, counts, temperature, found):
+    outputs = {"emissions": [np.log([[1 - probability, 1, 1, probability]])]}
+    outputs["matches"] = [first_character(*counts)] if counts else []
+    config = AMNConfig(string_weight=0.25, span_temperature=temperature)
+    assert select(config, NO_TRANSITIONS, outputs) == [[(0, 1, 0)] * found]
+
+
+def test_the_pipeline_counts_strings_at_the_pieces_own_offsets_but_not_for_a_control(ner):
+    (matches,) = ner.forward(ner.preprocess(["周岚去昆明"]))["matches"]
+    assert (matches.starts.tolist(), matches.counts.max(1).tolist()) == ([0, 3], [12, 12])
+    ner.model.config.retriever = "random"
+    assert ner.forward(ner.preprocess(["周岚去昆明"]))["matches"] == []
