@@ -71,16 +71,10 @@ class Lattice:
         found: list[dict[Segment, float]] = [{} for _ in self.lengths]
         for row, start, kind in np.argwhere(opens[..., 3::3] > lowest).tolist():
             found[row][start, start + 1, kind] = float(np.exp(opens[row, start, 3 * kind + 3]))
-        rows, starts, kinds = np.nonzero(opens[..., BEGIN] > lowest)
-        scores = (before[..., BEGIN] + self.head)[rows, starts, kinds, None]
-        scores = scores + (self.tail + after[..., INSIDE])[rows, :, kinds]
-        openings = list(zip(rows.tolist(), starts.tolist(), kinds.tolist(), strict=True))
-        for index, (row, start, kind) in enumerate(openings if self.bonuses else ()):
-            for other_row, last, other_kind, bonus in self.from_start.get(start, ()):
-                scores[index, last] += bonus * ((other_row, other_kind) == (row, kind))
-        for index, last in np.argwhere((scores > lowest) & (np.arange(scores.shape[1]) > starts[:, None])).tolist():
-            row, start, kind = openings[index]
-            found[row][start, last + 1, kind] = float(np.exp(scores[index, last]))
+        for start in np.flatnonzero((opens[..., BEGIN] > lowest).any((0, 2))).tolist():
+            scores = (before[:, start, BEGIN] + self.head[:, start])[:, None] + self._endings(start, after)
+            for row, between, kind in np.argwhere(scores > lowest).tolist():
+                found[row][start, start + between + 2, kind] = float(np.exp(scores[row, between, kind]))
         return found
 
     def best(self) -> list[list[Segment]]:

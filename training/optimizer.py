@@ -28,9 +28,12 @@ def build_optimizer(
             rate = _COUNT_RATE
         elif name.startswith(("crf.", "joint_attention.")) and not name.startswith("joint_attention.key."):
             rate, decay = _SCORE_RATE, 0.0
-        rate = learning_rate * self_attention_factor if name.startswith("self_attention.") else max(rate, learning_rate)
         if name.startswith("encoder."):
             rate = learning_rate * layer_decay ** (top - _height(name))
+        elif name.startswith("self_attention."):
+            rate = learning_rate * self_attention_factor
+        else:
+            rate = max(rate, learning_rate)
         groups.setdefault((rate, decay), []).append(parameter)
     return torch.optim.AdamW(
         [{"params": parameters, "lr": rate, "weight_decay": decay} for (rate, decay), parameters in groups.items()],
