@@ -20,6 +20,8 @@ _FORMAT_VERSION = 1
 MISS_BONUS = 5.0
 FALSE_PENALTY = 0.2
 MEMORY_POWER = 0.3
+# Noisy labels can give a string this many misses. More are a decision.
+_CHANCE_MISSES = 3
 # A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
 _MIN_EMBEDDED_LENGTH = 6
 
@@ -50,7 +52,7 @@ class _Mistakes(NamedTuple):
     false: list[Source]
     share: float
 
-    def lesson(self, inside_longer_entity: bool, labelled: int, held: int) -> Lesson:
+    def lesson(self, length: int, inside_longer_entity: bool, labelled: int, held: int) -> Lesson:
         """Labels are noisy, so a lone mistake counts for little where much speaks against it. Several overrule that.
 
         Args:
@@ -58,7 +60,11 @@ class _Mistakes(NamedTuple):
         """
         misses = len(self.missed)
         agreement = min((labelled + misses**3) / max(held + misses**3, 1), 1)
-        bonus = MISS_BONUS * max(misses * self.share**0.5 - inside_longer_entity, 0) * agreement**MEMORY_POWER
+        weight = max(misses * self.share**0.5 - inside_longer_entity, 0)
+        if not inside_longer_entity:
+            # The model's own reading scores at every character, so a decision has to as well.
+            weight += max(weight - _CHANCE_MISSES, 0) * (length - 1)
+        bonus = MISS_BONUS * weight * agreement**MEMORY_POWER
         bonus -= FALSE_PENALTY * (len(self.false) * (1 - self.share)) ** 2
         return Lesson(bonus, self.missed if bonus > 0 else self.false)
 
@@ -173,7 +179,7 @@ class Corrections:
             end = start + len(string)
             inside = any(one.start <= start and end <= one.end and one[:2] != (start, end) for one in unaided)
             for label, mistakes in self._mistakes[string].items():
-                lessons[Span(start, end, label)] = mistakes.lesson(inside, *uses(string, label))
+                lessons[Span(start, end, label)] = mistakes.lesson(len(string), inside, *uses(string, label))
         return lessons
 
     def _taught_in(self, text: str) -> Iterator[Span]:

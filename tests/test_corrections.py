@@ -51,6 +51,26 @@ def test_a_lone_miss_breaks_up_no_longer_name_and_false_entities_count_more_when
     assert bonus(5, (), (city,)) < 5 * bonus(1, (), (city,)) < 0
 
 
+def test_misses_past_the_third_count_once_per_character_except_inside_a_longer_entity():
+    def bonus(count, name, unaided=()):
+        span = Span(0, len(name), "title")
+        taught = [Taught(Record(f"{name}{number}", (span,)), ()) for number in range(count)]
+        return Corrections().adding(taught, {}).lessons_in(f"{name}助理", unaided)[span].bonus
+
+    lone = bonus(1, "经理")
+    assert [bonus(count, "经理") / lone for count in (1, 3, 4, 5)] == [1, 3, 5, 7]
+    assert [bonus(count, "副总经理") / lone for count in (1, 3, 4, 5)] == [1, 3, 7, 11]
+    assert bonus(5, "副总经理", [Span(0, 6, "title")]) / lone == 4
+
+
+def test_hundreds_of_lessons_give_a_long_name_its_type_and_a_valid_score(ner):
+    name = "西安的朋友在等唐果"
+    ner.remember([marked(f"[{name}|人名]{number}") for number in range(300)])
+    (entity,) = ner(f"{name}。")
+    assert (entity["word"], entity["entity_group"]) == (name, "人名")
+    assert 0.99 < entity["score"] <= 1
+
+
 def test_a_miss_counts_less_where_the_memory_labels_the_string_otherwise(ner):
     assert (ner.model.memory.uses("西安", 0), ner.model.memory.uses("西安", 1)) == ((12, 12), (0, 12))
     assert ner.model.memory.uses("朋友", 0) == (0, 17)
