@@ -1,0 +1,112 @@
+"""The two promises: what a release stored opens whole, and a program that follows its docs keeps working.
+
+No weights are committed, so each release's own code makes them.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import STORIES, load, marked, parse_jsonl, run_without_package, spans, train, train_flags, write_jsonl
+
+import amn_ner
+
+RELEASES = {1: "b09c42f", 2: "7959ad1", 3: "377b112"}  # a commit for each format version
+PROGRAMS = Path(__file__).parent / "released"
+TAUGHT, RULE = marked("[云杉|人名]去[星河|geo-city]"), marked("[下雨|geo-city]")
+UNSEEN = ["朋友明天去哈尔滨等唐果。", "周岚住在昆明，听说下雨", "云杉的朋友去星河开会。", "许一鸣住在杭州" * 9]
+TEXTS = [TAUGHT["text"], STORIES[0]["text"], *UNSEEN]
+REMOTE = """
+from transformers import pipeline
+print(len(pipeline("ner", model=sys.argv[1], trust_remote_code=True).list_corrections()))
+"""
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request, encoder, stories, tmp_path_factory):
+    """The folder with a release's models, and each model's answers under that release."""
+    root = tmp_path_factory.mktemp("release")
+    git = ["git", "-C", Path(__file__).parents[1], "archive", "--prefix=amn_ner/", RELEASES[request.param]]
+    if (archive := subprocess.run(git, capture_output=True)).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the git history is not here; run git fetch --unshallow")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=root, check=True)
+    flags = train_flags(encoder, stories, root, "--num_train_epochs", 8, "--checkpointing_steps", 30)
+    command = [sys.executable, PROGRAMS / "store.py", root, *map(json.dumps, (TAUGHT, RULE, TEXTS)), *flags]
+    done = subprocess.run(command, env={**os.environ, "PYTHONPATH": str(root)}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads((root / "taught/config.json").read_bytes())["format_version"] == request.param
+    answers = json.loads(done.stdout)
+    assert ("export" in answers) == (request.param > 1)
+    return root, answers
+
+
+def assert_alike(after, before):
+    assert list(map(spans, after)) == list(map(spans, before))
+    scores = [[one["score"] for entities in side for one in entities] for side in (after, before)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4) != []
+
+
+def test_a_releases_models_give_the_same_entities_and_scores(release):
+    root, answers = release
+    for name, before in answers.items():
+        ner = load(root / name)
+        assert_alike(ner(TEXTS), before)
+        assert ner.list_corrections() == ([] if name == "trained" else [TAUGHT, {**RULE, "always": True}])
+
+
+def test_a_releases_model_is_taught_and_erased_and_still_runs_as_remote_code(release, cli, tmp_path):
+    folder = shutil.copytree(release[0] / "taught", tmp_path / "model")
+    cli("remember", folder, write_jsonl(tmp_path / "lesson", [marked("[明天|人名]开会")]))
+    assert run_without_package(REMOTE, folder, cwd=tmp_path).strip() == "3"
+    err = cli("forget", folder, write_jsonl(tmp_path / "private", STORIES[:1]), "--training")[1]
+    assert f"{len(STORIES) - 1} memory sentence" in err
+
+
+def test_a_releases_checkpoint_opens_and_training_goes_on_from_it(release, tmp_path):
+    checkpoint, text = release[0] / "trained/checkpoint-30", UNSEEN[0]
+    assert [one["word"] for one in load(checkpoint)(text)][-2:] == ["哈尔滨", "唐果"]
+    more = write_jsonl(tmp_path / "more", [marked("[周岚|人名]在[昆明|geo-city]。")])
+    after = load(train(checkpoint, more, tmp_path / "after", "--max_train_steps", 2, "--learning_rate", 1e-4))
+    assert [one["word"] for one in after(text)][-2:] == ["哈尔滨", "唐果"]
+
+
+def test_the_python_interface_of_the_released_docs(trained, tmp_path):
+    run_without_package((PROGRAMS / "program.py").read_text("utf-8"), trained, tmp_path / "copy", cwd=tmp_path)
+    for name in ("AMNConfig", "AMNModel", "AMNForTokenClassification", "AMNPipeline"):
+        assert getattr(amn_ner, name).__name__ == name
+
+
+def test_the_commands_of_the_released_docs(encoder, stories, cli, tmp_path, monkeypatch):
+    """`push` and `demo` need servers, and have files of their own."""
+    monkeypatch.chdir(tmp_path)
+    Path("texts.txt").write_text(f"{UNSEEN[0]}\n", "utf-8")
+    Path("names.tsv").write_text("云杉\t人名\n", "utf-8")
+    write_jsonl(Path("gold.jsonl"), [marked("[周岚|人名]住在[昆明|geo-city]"), TAUGHT])
+    assert "50 records" in cli("check", stories, "gold.jsonl", "--all")[0]
+    assert parse_jsonl(cli("convert", stories)[0]) == STORIES
+    flags = ["--recipe", "small", "--validation_split_percentage", 10, "--num_train_epochs", 12]
+    resuming = ["--checkpointing_steps", 20, "--resume_from_checkpoint", "latest"]
+    cli("train", *train_flags(encoder, stories, "mine", *flags, *resuming))
+
+    tagged = cli("tag", "mine", "texts.txt", "--dtype", "float32", "--threads", 1)[0]
+    assert (5, 8, "geo-city") in spans(parse_jsonl(tagged)[0]["entities"])
+    assert [5, 8, "geo-city"] in json.loads(cli("tag", "mine", "--text", UNSEEN[0], "--format", "doccano")[0])["label"]
+    assert json.loads(cli("tag", "mine", "texts.txt", "--format", "label-studio")[0])[0]["data"]["text"] == UNSEEN[0]
+    assert "【哈尔滨】" in cli("explain", "mine", UNSEEN[0])[0]
+    scores = json.loads(cli("evaluate", "mine", "gold.jsonl", "--errors_file", "errors.jsonl", "--json")[0])
+    Path("predicted.jsonl").write_text(cli("tag", "mine", "gold.jsonl")[0], "utf-8")
+    assert 0 < json.loads(cli("score", "gold.jsonl", "predicted.jsonl", "--json")[0])["f1"] == scores["f1"]
+
+    cli("export", "mine", "--int8", "--output_dir", "int8")
+    assert (5, 8, "geo-city") in spans(parse_jsonl(cli("tag", "int8", "texts.txt")[0])[0]["entities"])
+    cli("remember", "mine", "gold.jsonl", "--output_dir", "other")
+    cli("remember", "other", "names.tsv", "--always")
+    assert len(parse_jsonl(cli("remember", "other", "--list")[0])) == 3
+    cli("forget", "other", "gold.jsonl", "--training")
+    assert len(parse_jsonl(cli("remember", "other", "--list")[0])) == 1
+    cli("forget", "other", "--all")
+    assert "No sentence in the memory" in cli("explain", "other", UNSEEN[0])[0]
