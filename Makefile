@@ -24,4 +24,5 @@ lint: install
 	$(BIN)/ruff format --check .
 	mkdir -p build/mypy
 	ln -sfn ../.. build/mypy/amn_ner
-	$(BIN)/mypy $(addprefix build/mypy/amn_ner/,$(wildcard *.py) cli data_prep demo evaluation training)
+	$(BIN)/mypy $(addprefix build/mypy/amn_ner/,$(wildcard *.py) $(dir $(wildcard */__init__.py)))
+	$(BIN)/lint-imports --no-cache

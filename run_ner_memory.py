@@ -16,31 +16,31 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object, set_seed
 from tqdm import tqdm
 
-from amn_ner.configuration_amn import CHOICES, FORMAT_VERSION
 from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.data_prep.formats import INPUT_FORMATS
 from amn_ner.data_prep.splits import calibration_split
 from amn_ner.evaluation.metrics import score
-from amn_ner.evaluation.predictions import as_spans
 from amn_ner.evaluation.reports import score_table
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record
-from amn_ner.storage_amn import staged
-from amn_ner.training import checkpoints, publishing
+from amn_ner.storage import hub
+from amn_ner.storage.folder import staged
+from amn_ner.storage.loading import is_ours
+from amn_ner.text.errors import one_message
+from amn_ner.text.records import Record, as_spans
+from amn_ner.text.settings import CHOICES, FORMAT_VERSION
+from amn_ner.training import checkpoints
 from amn_ner.training.batches import Epochs, collate
 from amn_ner.training.cache import StateCache
 from amn_ner.training.calibration import calibrate
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
-from amn_ner.training.exits import one_message
 from amn_ner.training.launch import start_accelerator
-from amn_ner.training.loading import is_ours
 from amn_ner.training.masking import mask_in_training
 from amn_ner.training.new_model import new_model
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
 from amn_ner.training.progress import progress_bar
-from amn_ner.training.recipes import CONTINUED_LEARNING_RATES, PLAIN_BASE, RECIPES, default_batch_size, default_epochs
+from amn_ner.training.recipes import RECIPES, continued_recipe, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
 from amn_ner.training.type_vectors import embed_types_from_encoder, embed_types_from_words, read_word_vectors
 
@@ -132,13 +132,13 @@ def train(args: argparse.Namespace) -> None:
     else:
         words = args.word_vectors and read_word_vectors(args.word_vectors)
         model, tokenizer = new_model(args, records, words and words.vector_size)
-    config, old_rows = model.config, model.memory.rows()
+    config, old_rows = model.config, model.memory.sentences.rows()
     config.training_summary = training_summary(args, config.training_summary)
-    first_record = max([model.memory.next_record, *config.labelled_from.values()])
+    first_record = max([model.memory.sentences.next_record, *config.labelled_from.values()])
     fitted, held_out = calibration_split(records, args.seed)
     rows = to_rows(fitted, tokenizer, config, first_record)
     if config.has_memory:
-        model.set_memory(model.memory.extended(rows))
+        model.set_sentences(model.memory.sentences.extended(rows))
         if words:
             embed_types_from_words(model, words)
         elif not continuing:
@@ -156,14 +156,12 @@ def train(args: argparse.Namespace) -> None:
     steps_per_epoch, num_steps = epochs.num_steps, args.max_train_steps
     resumed = checkpoints.checkpoint_to_resume(args)
     state = checkpoints.load_checkpoint(resumed, model, identity) if resumed else {}
-    plain = continuing or (resumed and "format_version" not in state)
-    recipe = PLAIN_BASE if plain and args.recipe == "base" else RECIPES[args.recipe]
+    recipe = continued_recipe(args.recipe, config.encoder_type) if continuing else RECIPES[args.recipe]
     if num_steps is None:
         usual_epochs = math.ceil(recipe.epoch_factor * default_epochs(lengths[len(old_rows) :].sum()))
         num_steps = steps_per_epoch * (args.num_train_epochs or usual_epochs)
     checkpoint_every = steps_per_epoch if args.checkpointing_steps == "epoch" else args.checkpointing_steps
-    usual_rate = CONTINUED_LEARNING_RATES[config.encoder_type] if continuing else recipe.learning_rate
-    learning_rate = usual_rate if args.learning_rate is None else args.learning_rate
+    learning_rate = recipe.learning_rate if args.learning_rate is None else args.learning_rate
     unseen_types = UnseenTypes(model) if config.retriever == "category" else None
     optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor, recipe.layer_decay)
     if recipe.mask_share:
@@ -177,17 +175,17 @@ def train(args: argparse.Namespace) -> None:
 
     first_step, history = 0, []
     if resumed:
-        first_step, history = state["step"], state.get("history", [])
+        first_step, history = state["step"], state["history"]
         for name, part in stateful.items():
             part.load_state_dict(state[name])
         logger.info("Resuming from %s.", resumed)
     repo_id = None
     if args.push_to_hub and accelerator.is_main_process:
-        repo_id = publishing.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
+        repo_id = hub.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
     if unseen_types and not resumed:
         unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
     types = unseen_types.predicted if unseen_types else None
-    dataset = training_columns(old_rows + rows, model.retriever, args.preprocessing_num_workers, types)
+    dataset = training_columns(old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types)
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
     if accelerator.is_main_process and not resumed:
@@ -249,7 +247,7 @@ def train(args: argparse.Namespace) -> None:
         logger.info("Saved the model in %s.", args.output_dir)
     accelerator.end_training()
     if repo_id:
-        publishing.push(args.output_dir, repo_id, args.hub_public)
+        hub.push(args.output_dir, config, repo_id, args.hub_public)
 
 
 def validate(

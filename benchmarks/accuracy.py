@@ -6,7 +6,7 @@ from common import arguments, f1, mention, predict
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.evaluation.metrics import score
-from amn_ner.evaluation.predictions import as_spans
+from amn_ner.text.records import as_spans
 
 
 def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
@@ -31,10 +31,6 @@ def main() -> None:
     right = np.array([span in record.spans for record, spans in pairs for span in spans])
     error = calibration_error(np.array([entity["score"] for entities in found for entity in entities]), right)
     print(f"calibration error {error:.3f} at temperature {ner.model.config.temperature}")
-    if len(ner.model.memory):
+    if len(ner.model.memory.sentences):
         ner.forget_all()
         print(f"F1 with the memory erased {f1(dev, predict(ner, dev)):.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -2,28 +2,40 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from amn_ner.corrections_amn import Corrections
 from amn_ner.data_prep.columns import to_rows
-from amn_ner.data_prep.reading import read_labelled, read_records
-from amn_ner.data_prep.splits import hold_out
-from amn_ner.evaluation.predictions import as_spans
+from amn_ner.data_prep.reading import read_records
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, Span
 from amn_ner.run_ner_memory import parse_args
+from amn_ner.text.records import Record, Span, as_spans
 from amn_ner.training.data import load_records
 from amn_ner.training.new_model import new_model
 
 ENCODER = "google-bert/bert-base-chinese"
 RESUMING = ("--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest")
 RESAMPLES = 2000
+
+
+class Corpus(NamedTuple):
+    train: str
+    scored: str
+    seeds: tuple[int, ...]
+
+
+CORPORA = {
+    "cluener": Corpus("train.json", "dev.json", (1, 2)),
+    "resume": Corpus("train.char.bmes", "test.char.bmes", (1,)),
+    "weibo": Corpus("weiboNER_2nd_conll.train", "weiboNER_2nd_conll.test", (1,)),
+}
 
 
 def arguments(description: str | None, *names: str) -> argparse.Namespace:
@@ -38,41 +50,30 @@ def untrained(train_file: Path) -> AMNPipeline:
     args = parse_args(["--train_file", str(train_file), "--output_dir", "unused", "--model_name_or_path", ENCODER])
     records = load_records(args)[0]
     model, tokenizer = new_model(args, records)
-    model.set_memory(model.memory.extended(to_rows(records, tokenizer, model.config, 0)))
-    model.memory.keys[:] = np.random.default_rng(0).integers(-127, 128, model.memory.keys.shape, np.int8)
+    sentences = model.memory.sentences.extended(to_rows(records, tokenizer, model.config, 0))
+    model.set_sentences(
+        sentences.with_keys(np.random.default_rng(0).integers(-127, 128, sentences.keys.shape, np.int8))
+    )
     model.classifier.bias.data[0] = 3
     model.config.temperature = 1.2  # as in a calibrated model, whose scores take a pass of their own
     return AMNPipeline(model.eval(), tokenizer)
 
 
 def train(folder: Path, *flags: str | Path) -> None:
-    """In a process of its own, and from the last checkpoint if there is one."""
+    """In a process of its own, and from the last checkpoint if there is one. A finished run is left as it is."""
+    if (folder / "config.json").exists():
+        return
     command = [sys.executable, "-m", "amn_ner.run_ner_memory", *flags, "--output_dir", folder, *RESUMING]
     began = time.perf_counter()
-    subprocess.run(command, check=True)
-    print(f"{folder.name} trained in {(time.perf_counter() - began) / 60:.1f} minutes", flush=True)
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    if status:
+        raise SystemExit(f"training {folder} failed")
+    minutes = (time.perf_counter() - began) / 60
+    print(f"{folder.name} trained in {minutes:.1f} minutes, peak {usage.ru_maxrss / 1e6:.1f} GB", flush=True)
 
 
 def predict(ner: AMNPipeline, records: Sequence[Record]) -> list[list[Span]]:
     return [as_spans(found) for found in ner([record.text for record in records])]
-
-
-def held_out_decoder(ner: AMNPipeline, train_file: str, seed: int) -> tuple[list[Record], Callable]:
-    """The fifth of train that a run with this seed left out, and a function that tags any of it without the encoder."""
-    records = read_labelled(train_file)
-    held = sorted(hold_out(records, round(len(records) / 5), seed)[1], key=lambda record: len(record.text))
-    kept: dict[str, dict] = {"emissions": {}, "matches": {}}
-    for first in range(0, len(held), 32):
-        outputs = ner.forward(ner.preprocess([record.text for record in held[first : first + 32]]))
-        for name, by_text in kept.items():
-            by_text.update(zip(outputs["pieces"], outputs[name], strict=False))  # a model may read no matches
-
-    def decoded(records: Sequence[Record], corrections: Corrections) -> list[list[Span]]:
-        texts = [record.text for record in records]
-        outputs = {name: [by_text[text] for text in texts if by_text] for name, by_text in kept.items()}
-        return list(map(sorted, ner.postprocess({"pieces": texts, **outputs}, corrections)))
-
-    return held, decoded
 
 
 def save_predictions(predicted: Sequence[Sequence[Span]], path: Path) -> None:

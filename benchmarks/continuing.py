@@ -10,7 +10,7 @@ from amn_ner import run_ner_memory
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.writing import json_line
-from amn_ner.records_amn import Record
+from amn_ner.text.records import Record
 
 
 def only(label: str, path: str) -> list[Record]:
@@ -31,7 +31,3 @@ def main() -> None:
         new_type = [[span for span in spans if span.label == args.new_type] for spans in predict(ner, new_dev)]
     print(f"old types: F1 {before:.2f} before, {f1(dev, old_types):.2f} after")
     print(f"{args.new_type}: F1 {f1(new_dev, new_type):.2f}")
-
-
-if __name__ == "__main__":
-    main()

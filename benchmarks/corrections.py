@@ -9,7 +9,7 @@ from common import arguments, f1, mention, predict
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, Span, without_overlaps
+from amn_ner.text.records import Record, Span, without_overlaps
 
 Predictions = Sequence[Sequence[Span]]
 
@@ -75,7 +75,3 @@ def main() -> None:
         teach_one_half(ner, dev, before, half)
     retype_frequent_names(ner, dev)
     print(f"after forgetting, 200 sentences' scores and evidence are as before: {ner(some, explain=True) == output}")
-
-
-if __name__ == "__main__":
-    main()

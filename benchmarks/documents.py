@@ -6,7 +6,7 @@ from common import arguments, f1, predict
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.records_amn import Record, Span
+from amn_ner.text.records import Record, Span
 
 
 def joined(records: Sequence[Record], separator: str) -> Record:
@@ -25,7 +25,3 @@ def main() -> None:
     for separator in ("\n", ""):
         documents = [joined(dev[first : first + 50], separator) for first in range(0, len(dev), 50)]
         print(f"joined with {separator!r}: F1 {f1(documents, predict(ner, documents)):.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -4,20 +4,19 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from common import arguments
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.decoding_amn import Lattice, Segment
 from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.tagging.decoding import Lattice, Segment
 
 
-def scores_without(ner: AMNPipeline, text: str, trials: Sequence[tuple[Segment, int]]) -> list[float]:
+def scores_without(ner: AMNPipeline, text: str, rows: np.ndarray, trials: Sequence[tuple[Segment, int]]) -> list[float]:
     """Each segment's score with that slot of the retrieved rows left empty."""
-    inputs = ner.preprocess([text] * len(trials))
-    inputs["memory_ids"][torch.arange(len(trials)), [slot for _, slot in trials]] = -1
-    emissions = ner.forward(inputs)["emissions"]
+    rows = rows.repeat(len(trials), axis=0)
+    rows[np.arange(len(trials)), [slot for _, slot in trials]] = -1
+    emissions = ner.tagger.encode([text] * len(trials), rows).emissions
     lattice = Lattice(emissions, ner.model.crf.transitions(), temperature=ner.model.config.temperature)
     return [score for (score,) in lattice.probabilities([[segment] for segment, _ in trials])]
 
@@ -31,7 +30,8 @@ def main() -> None:
         raise SystemExit("each text must fit in one piece")
     found, falls = ner(texts, explain=True), []
     for text, entities in zip(texts, found, strict=True):
-        retrieved = [ner.model.memory.text(row) for row in ner.preprocess([text])["memory_ids"][0].tolist() if row >= 0]
+        rows = ner.tagger.encode([text]).rows
+        retrieved = [ner.model.memory.sentences.text(row) for row in rows[0].tolist() if row >= 0]
         before, trials = [], []
         for entity in entities:
             if entity["evidence"] and len(retrieved) > 1:
@@ -40,12 +40,8 @@ def main() -> None:
                 trials += [(segment, top), (segment, choose([slot for slot in range(len(retrieved)) if slot != top]))]
                 before += [entity["score"]] * 2
         if trials:
-            falls += np.subtract(before, scores_without(ner, text, trials)).tolist()
+            falls += np.subtract(before, scores_without(ner, text, rows, trials)).tolist()
     top_falls, other_falls = np.reshape(falls, (-1, 2)).T
     print(f"{len(top_falls)} of {sum(map(len, found))} entities have evidence and another retrieved sentence")
     print(f"mean fall: {top_falls.mean():.4f} without the top evidence, {other_falls.mean():.4f} without another")
     print(f"the top evidence costs more for {100 * (top_falls > other_falls).mean():.1f}% of them")
-
-
-if __name__ == "__main__":
-    main()

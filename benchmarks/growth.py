@@ -16,14 +16,13 @@ from common import arguments, in_turns, timed
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.memory_amn import Memory
+from amn_ner.memory.sentences import Sentences
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, Span, without_overlaps
-from amn_ner.retrieval_amn import Retriever
+from amn_ner.text.records import Record, Span, without_overlaps
 
 # In a process of its own, so that the start is cold and the peak is its own.
 FRESH = """import json, sys, time
-import amn_ner.training.loading
+import amn_ner.modeling_amn, amn_ner.pipeline_amn
 from amn_ner.cli.options import load_pipeline
 began = time.perf_counter()
 ner = load_pipeline(sys.argv[1])
@@ -53,13 +52,13 @@ def grown(records: Sequence[Record], count: int) -> list[Record]:
     return made
 
 
-def memory_of(ner: AMNPipeline, records: Sequence[Record]) -> Memory:
-    memory = Memory.of_rows(to_rows(records, ner.tokenizer, ner.model.config, 0), ner.model.config.key_size)
-    memory.keys[:] = np.resize(ner.model.memory.keys, memory.keys.shape)
+def memory_of(ner: AMNPipeline, records: Sequence[Record]) -> Sentences:
+    memory = Sentences.of_rows(to_rows(records, ner.tokenizer, ner.model.config, 0), ner.model.config.key_size)
+    memory.keys[:] = np.resize(ner.model.memory.sentences.keys, memory.keys.shape)
     return memory
 
 
-def megabytes(memory: Memory) -> float:
+def megabytes(memory: Sentences) -> float:
     return sum(array.nbytes for array in memory.arrays().values()) / 1e6
 
 
@@ -71,15 +70,17 @@ def main() -> None:
         large.forget_all()
         large.save_pretrained(empty := Path(scratch, "empty"))
         starts = np.median([[fresh(folder)[0] for folder in (args.model, empty)] for _ in range(3)], axis=0)
-        print(f"memory: {megabytes(ner.model.memory):.1f} MB")
+        print(f"memory: {megabytes(ner.model.memory.sentences):.1f} MB")
         print(f"first answer after {starts[0]:.2f} s, and after {starts[1]:.2f} s with the memory erased")
 
-        large.model.set_memory(memory_of(ner, grown(train, 10 * len(train))))
+        large.model.set_sentences(memory_of(ner, grown(train, 10 * len(train))))
         large.save_pretrained(tenfold := Path(scratch, "tenfold"))
         batches = [texts[first : first + 64] for first in range(0, 512, 64)]
         usual, slower = map(sum, in_turns(batches, ner, large))
         (start, _, peak), (_, _, usual_peak) = fresh(tenfold, some), fresh(args.model, some)
-        print(f"tenfold memory of {megabytes(large.model.memory):.0f} MB: {slower / usual:.2f} times the time;")
+        print(
+            f"tenfold memory of {megabytes(large.model.memory.sentences):.0f} MB: {slower / usual:.2f} times the time;"
+        )
         print(f"  first answer after {start:.1f} s; peak {peak:.0f} MB against {usual_peak:.0f}")
 
     text = "".join(texts)
@@ -89,9 +90,5 @@ def main() -> None:
 
     for count, workers in ((10_000, None), (100_000, None), (100_000, psutil.cpu_count())):
         memory = memory_of(ner, grown(train, count))
-        seconds = timed(training_columns, memory.rows(), Retriever(ner.model.config, memory), workers)
+        seconds = timed(training_columns, memory.rows(), ner.model.config, memory, workers)
         print(f"memory columns for {count} sentences, num_proc {workers}: {seconds:.1f} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,9 @@
-"""The paper's Tables 4 to 7, its claims and its Figure 5, from the predictions that paper_runs.py kept."""
+"""The paper's Tables 4 to 7, its claims and its Figure 5, from the predictions that paper.py kept."""
 
-import argparse
 import json
 from pathlib import Path
 
 from common import f1_gain_interval, load_predictions, print_table
-from paper_runs import RESULTS, RUNS
 
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.evaluation.metrics import score
@@ -76,17 +74,10 @@ def plot_curves(results: Path, picture: Path) -> None:
     plot_histories(panels, picture)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dev")
-    parser.add_argument("--results", type=Path, default=RESULTS)
-    parser.add_argument("--plot", type=Path, help="draw dev F1 during training here")
-    args = parser.parse_args()
-    gold = read_labelled(args.dev)
+def print_tables(dev: Path, runs: Path, names: list[str], plot: Path | None) -> None:
+    gold = read_labelled(str(dev))
     predicted = {
-        name: load_predictions(path, gold)
-        for name in (*RUNS, "category-oracle")
-        if (path := args.results / f"{name}.spans.jsonl").exists()
+        name: load_predictions(path, gold) for name in names if (path := runs / f"{name}.spans.jsonl").exists()
     }
     scores = {name: score(gold, spans) for name, spans in predicted.items()}
     labels = sorted({span.label for record in gold for span in record.spans})
@@ -94,9 +85,5 @@ def main() -> None:
     print_types(scores, labels)
     print_claims(gold, predicted, scores)
     print_recall_changes(scores, labels)
-    if args.plot:
-        plot_curves(args.results, args.plot)
-
-
-if __name__ == "__main__":
-    main()
+    if plot:
+        plot_curves(runs, plot)

@@ -6,7 +6,7 @@ from common import arguments
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.evaluation.predictions import as_spans
+from amn_ner.text.records import as_spans
 
 
 def tagged(model: str, texts: list[str], dtype: str, batch_size: int) -> set[tuple]:
@@ -25,7 +25,3 @@ def main() -> None:
     for dtype, batch_size in (("float32", 1), ("bfloat16", 32)):
         found = tagged(args.model, texts, dtype, batch_size)
         print(f"  {len(found & reference)} of its {len(found)} entities are among the first run's {len(reference)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -7,7 +7,7 @@ from common import arguments
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.records_amn import Record, Span
+from amn_ner.text.records import Record, Span
 
 
 def main() -> None:
@@ -18,20 +18,16 @@ def main() -> None:
     while len(names) < 50_000:
         start = generator.randrange(len(corpus) - 8)
         names.add(corpus[start : start + generator.randint(2, 8)])
-    plain, began = ner.model.corrections, time.perf_counter()
+    plain, began = ner.model.memory, time.perf_counter()
     ner.remember([Record(name, (Span(0, len(name), ner.model.config.types[0]),)) for name in names], always=True)
     print(f"teaching: {time.perf_counter() - began:.1f} s")
-    ruled, seconds = ner.model.corrections, [0.0, 0.0]
-    ner.model.corrections = plain
+    ruled, seconds = ner.model.memory, [0.0, 0.0]
+    ner.model.memory = plain
     ner(texts[:32])
     # The two take turns, so that a change in the machine's speed falls on both. Building the rules' index counts.
     for first in range(0, len(texts), 256):
-        for side, corrections in enumerate((plain, ruled)):
-            ner.model.corrections, began = corrections, time.perf_counter()
+        for side, memory in enumerate((plain, ruled)):
+            ner.model.memory, began = memory, time.perf_counter()
             ner(texts[first : first + 256])
             seconds[side] += time.perf_counter() - began
     print(f"tagging: {seconds[0]:.1f} s without rules, {seconds[1]:.1f} s with, ratio {seconds[1] / seconds[0]:.3f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -17,7 +17,7 @@ from common import ENCODER, in_turns, untrained
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.hardware_amn import fast_dtype
+from amn_ner.network.backend import fast_dtype
 
 OURS = [sys.executable, "-c", "from amn_ner.cli.main import main; main()"]
 STOCK = [sys.executable, Path(__file__).with_name("stock.py")]
@@ -125,7 +125,3 @@ def main() -> None:
     for name in args.only:
         parts[name](args, texts)
         sys.stdout.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import click
 
 from amn_ner.cli import data, scoring, sharing, tagging, teaching
-from amn_ner.training.exits import one_message
+from amn_ner.text.errors import one_message
 
 
 class _Commands(click.Group):

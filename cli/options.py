@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from amn_ner.data_prep.formats import INPUT_FORMATS
-from amn_ner.records_amn import UserError
+from amn_ner.text.errors import UserError
 
 if TYPE_CHECKING:
     from amn_ner.pipeline_amn import AMNPipeline
@@ -41,8 +41,8 @@ def load_pipeline(
 ) -> "AMNPipeline":
     import torch
 
-    from amn_ner.pipeline_amn import AMNPipeline
-    from amn_ner.training.loading import load_model, quiet_transformers
+    from amn_ner import AMNForTokenClassification, AMNPipeline
+    from amn_ner.storage.loading import load_model, quiet_transformers
 
     quiet_transformers()
     if threads:
@@ -51,4 +51,6 @@ def load_pipeline(
         torch.empty(0, device=device)
     except (AssertionError, ImportError, RuntimeError) as error:
         raise UserError(f"cannot use --device {device}: {str(error).splitlines()[0]}") from None
-    return AMNPipeline(*load_model(model), device=device, dtype=dtype and getattr(torch, dtype))
+    return AMNPipeline(
+        *load_model(AMNForTokenClassification, model), device=device, dtype=dtype and getattr(torch, dtype)
+    )

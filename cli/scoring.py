@@ -11,8 +11,8 @@ from amn_ner.cli import options
 from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 from amn_ner.evaluation.confusion import confusion, error_records
-from amn_ner.evaluation.predictions import as_spans
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span, as_spans
 
 
 def _reporting(command: options.Command) -> options.Command:
@@ -46,7 +46,7 @@ def evaluate(
     if oracle_types:
         from amn_ner.evaluation.oracle import tag_with_gold_types
 
-        predicted = tag_with_gold_types(ner, gold)
+        predicted = tag_with_gold_types(ner.tagger, gold)
     else:
         predicted = [as_spans(found) for found in ner([record.text for record in gold])]
     _report(gold, predicted, as_json, errors_file, plot, oracle_types)

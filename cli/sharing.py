@@ -15,10 +15,10 @@ from amn_ner.cli import options
 @click.option("--space", is_flag=True, help="Also publish the demo page, as a Space of the same name.")
 def push(model: Path, repo: str, public: bool, space: bool) -> None:
     """Upload a model to the Hub, with the training sentences in its memory."""
-    from amn_ner.training import publishing
+    from amn_ner.storage import hub
 
-    options.load_pipeline(str(model), device="cpu")  # a damaged model must not replace a whole one
-    publishing.push(model, publishing.open_repo(repo, public), public, space)
+    ner = options.load_pipeline(str(model), device="cpu")  # a damaged model must not replace a whole one
+    hub.push(model, ner.model.config, hub.open_repo(repo, public), public, space)
 
 
 @click.command()
@@ -27,9 +27,9 @@ def push(model: Path, repo: str, public: bool, space: bool) -> None:
 @click.option("--int8", is_flag=True, help="Quantize the encoder: faster on a CPU, and a little less accurate.")
 def export(model: str, output_dir: Path, int8: bool) -> None:
     """Save a copy whose encoder runs on onnxruntime."""
-    from amn_ner.training.exporting import export_model
+    from amn_ner.storage.exporting import export_model
 
-    export_model(model, output_dir, int8)
+    export_model(options.load_pipeline(model, device="cpu"), model, output_dir, int8)
 
 
 @click.command()
@@ -38,7 +38,7 @@ def export(model: str, output_dir: Path, int8: bool) -> None:
 @options.hardware
 def demo(model: str, port: int | None, **hardware: Any) -> None:
     """Serve a page on localhost to try, question and correct a model."""
-    from amn_ner.extras_amn import import_extra
+    from amn_ner.text.machine import import_extra
 
     import_extra("gradio", "demo")
     from amn_ner.demo.page import serve

@@ -13,9 +13,8 @@ from amn_ner.cli import options
 from amn_ner.data_prep.reading import read_records
 from amn_ner.data_prep.sources import STANDARD_INPUT
 from amn_ner.data_prep.writing import WRITERS, write_tagged
-from amn_ner.evaluation.predictions import as_spans
-from amn_ner.pieces_amn import cut
-from amn_ner.records_amn import Record, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, as_spans
 
 _CHUNK_RECORDS, _CHUNK_CHARACTERS, _PAUSE_SECONDS = 512, 200_000, 0.2
 _MAX_PLOTTED_CHARACTERS = 128
@@ -114,9 +113,8 @@ def explain(model: str, text: str, as_json: bool, plot: Path | None, **hardware:
     else:
         print(explanation(entities))
     if plot:
-        config = ner.model.config
-        wanted = as_spans(entities) or cut(text, config.max_length, config.overlap, config.sentence_ends)
-        found = [ner.attention(text, part.start, part.end) for part in wanted]
+        wanted = as_spans(entities) or ner.tagger.cut(text)
+        found = [ner.tagger.attention(text, part.start, part.end) for part in wanted]
         if not (panels := {panel[:2]: panel for panel in found if panel}):
             raise UserError("there is no attention to plot, as the model read no memory sentence for this text")
         plot_attention(list(panels.values()), plot)

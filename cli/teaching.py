@@ -11,8 +11,9 @@ import click
 from amn_ner.cli import options
 from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
 from amn_ner.data_prep.writing import json_line
-from amn_ner.records_amn import Record, UserError
-from amn_ner.storage_amn import CONFIG_FILE, staged
+from amn_ner.storage.folder import CONFIG_FILE, staged
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
 
 if TYPE_CHECKING:
     from amn_ner.pipeline_amn import AMNPipeline
@@ -95,9 +96,9 @@ def forget(
         remove_partial(Path(model))
         for checkpoint in checkpoints_in(Path(model)):
             with _changing(str(checkpoint), None) as ner:
-                memory = ner.model.memory
+                memory = ner.model.memory.sentences
                 apply(ner)
-                if ner.model.memory is not memory:
+                if ner.model.memory.sentences is not memory:
                     (checkpoint / STATE_FILE).unlink(missing_ok=True)  # it holds the cache of the erased texts' states
 
 
@@ -112,7 +113,8 @@ def _changing(model: str, output_dir: Path | None) -> Iterator["AMNPipeline"]:
     """Load a model and save what changed, under a lock so that two commands do not undo each other."""
     from filelock import FileLock
 
-    from amn_ner.corrections_amn import CORRECTIONS_FILE
+    from amn_ner.storage.corrections_file import write_corrections
+    from amn_ner.storage.folder import CORRECTIONS_FILE
 
     folder = output_dir or Path(model)
     in_place = folder.resolve() == Path(model).resolve()
@@ -122,15 +124,15 @@ def _changing(model: str, output_dir: Path | None) -> Iterator["AMNPipeline"]:
         raise UserError(f"{folder} already holds a model; choose another --output_dir")
     with FileLock(folder / ".lock") if in_place else nullcontext():
         ner = options.load_pipeline(model)
-        memory = ner.model.memory
+        memory = ner.model.memory.sentences
         yield ner
-        corrections = ner.model.corrections
-        if in_place and ner.model.memory is memory:
+        corrections = ner.model.memory.corrections
+        if in_place and ner.model.memory.sentences is memory:
             with staged(folder) as scratch:
-                corrections.save(scratch / CORRECTIONS_FILE)
+                write_corrections(corrections, scratch / CORRECTIONS_FILE)
         else:
             ner.save_pretrained(folder)
     logger.info(
         "%s now has %d taught text(s), %d rule(s) and %d memory sentence(s).",
-        *(folder, len(corrections.taught), len(corrections.rules), len(ner.model.memory)),
+        *(folder, len(corrections.taught), len(corrections.rules), len(ner.model.memory.sentences)),
     )

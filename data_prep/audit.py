@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from amn_ner.records_amn import Record, Span
-from amn_ner.trie_amn import Trie, code_points
+from amn_ner.memory.arrays import code_points
+from amn_ner.memory.trie import Trie
+from amn_ner.text.records import Record, Span
 
 _RARE = 20
 _SEPARATORS = "，。、；：,;"

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from amn_ner.data_prep.sources import at, numbered_lines, place
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
 
 _TEXT_BOUND = re.compile(
     r"T\S*\t(?P<label>\S+) (?P<fragments>\d{1,12} \d{1,12}(?:;\d{1,12} \d{1,12})*)\t(?P<mention>.*)"

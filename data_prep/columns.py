@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
-from amn_ner.configuration_amn import AMNConfig
-from amn_ner.memory_amn import Row
-from amn_ner.pieces_amn import SENTENCE_ENDS, cut
-from amn_ner.records_amn import Record, Span, UserError
-from amn_ner.retrieval_amn import Retriever
-from amn_ner.tags_amn import spans_to_tags
+from amn_ner.memory.retrieval import Retriever
+from amn_ner.memory.sentences import Row, Sentences
+from amn_ner.text.errors import UserError
+from amn_ner.text.pieces import SENTENCE_ENDS, cut
+from amn_ner.text.records import Record, Span
+from amn_ner.text.settings import Settings
+from amn_ner.text.tags import spans_to_tags
 
 logger = logging.getLogger("amn_ner")
 _SHORTEST_PIECE, _LONGEST_PIECE, _LEAST_OVERLAP = 32, 128, 16
@@ -40,7 +41,7 @@ def piece_settings(records: Sequence[Record], limit: int, max_length: int | None
     return {"max_length": max_length, "overlap": overlap, "sentence_ends": ends}
 
 
-def to_rows(records: Sequence[Record], tokenizer: Any, config: AMNConfig, first_record: int) -> list[Row]:
+def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_record: int) -> list[Row]:
     """Cut and tag records whose spans do not overlap."""
     types, rows, lost = config.types, [], []
     for number, record in enumerate(records, first_record):
@@ -63,21 +64,22 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: AMNConfig, first_
 
 
 def training_columns(
-    rows: Sequence[Row], retriever: Retriever, num_proc: int | None = None, types: np.ndarray | None = None
+    rows: Sequence[Row],
+    config: Settings,
+    sentences: Sentences,
+    num_proc: int | None = None,
+    types: np.ndarray | None = None,
 ) -> Dataset:
-    """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows of the retriever's memory.
+    """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows that `sentences` holds.
 
     Args:
-        types: For `category`: the (rows, types) to retrieve by, instead of the model's own predictions.
+        types: For `category`: the (rows, types) to retrieve by.
     """
-    memory, config = retriever.memory, retriever.config
-    if types is not None:
-        retriever = Retriever(config, memory)  # spares the workers a copy of the classifier
 
     def attach_memory(row: int) -> dict[str, list[int]]:
-        token_ids = memory.token_ids[memory.extent(row)]
-        hidden, wanted = memory.own_rows(token_ids, row), None if types is None else types[row]
-        return {"memory_ids": retriever(token_ids, memory.text(row), hidden, wanted)}
+        token_ids = sentences.token_ids[sentences.extent(row)]
+        retriever = Retriever(config, sentences, None if types is None else lambda _: types[row])
+        return {"memory_ids": retriever.rows_for(token_ids, sentences.text(row), sentences.own_rows(token_ids, row))}
 
     columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
     if config.labelled_from:

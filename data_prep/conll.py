@@ -7,7 +7,8 @@ from itertools import chain, groupby, islice
 from typing import Any
 
 from amn_ner.data_prep.sources import Line, at, place
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
 
 _TAG = re.compile(r"[Oo]|(?P<prefix>[BIMESLUbimeslu])[-_](?P<type>\S.*)")
 _GLUED = re.compile(r"(\ufffd\ufffd|.)([0-9]+)")

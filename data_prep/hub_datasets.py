@@ -10,7 +10,8 @@ import datasets
 from amn_ner.data_prep.conll import read_conll
 from amn_ner.data_prep.objects import READERS, read_objects
 from amn_ner.data_prep.reading import only_labelled, report
-from amn_ner.records_amn import Record, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
 
 
 def read_dataset(name: str, config: str | None, input_format: str | None) -> tuple[list[Record], list[Record]]:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from amn_ner.data_prep.offsets import check_mention, from_utf16
-from amn_ner.records_amn import Record, Span, UserError, as_offset, check_text
+from amn_ner.text.errors import UserError
+from amn_ner.text.offsets import check_mention, from_utf16
+from amn_ner.text.records import Record, Span, as_offset, check_text
 
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from amn_ner.data_prep import label_studio
 from amn_ner.data_prep.conll import tagged_record
-from amn_ner.data_prep.offsets import check_mention, from_utf16
 from amn_ner.data_prep.sources import at
-from amn_ner.records_amn import Record, Span, UserError, as_offset, check_text
+from amn_ner.text.errors import UserError
+from amn_ner.text.offsets import check_mention, from_utf16
+from amn_ner.text.records import Record, Span, as_offset, check_text
 
 Item = Mapping[str, Any]
 _DOCCANO_KEYS = ("label", "labels", "entities", "annotations")

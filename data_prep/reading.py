@@ -11,7 +11,8 @@ from amn_ner.data_prep.brat import read_brat
 from amn_ner.data_prep.conll import looks_tagged, read_conll
 from amn_ner.data_prep.objects import READERS, read_objects
 from amn_ner.data_prep.sources import Line, at, json_values, numbered_lines, place
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
 
 logger = logging.getLogger("amn_ner")
 _JSON = re.compile(r"""\s*(\{\s*(["'}]|$)|\[[\s\[]*(\{|\]\s*$|$))""")

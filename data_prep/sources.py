@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
-from amn_ner.records_amn import UserError
+from amn_ner.text.errors import UserError
 
 STANDARD_INPUT = "-"
 MAX_NESTING = 100

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from amn_ner.records_amn import Record
+from amn_ner.text.records import Record
 
 _CALIBRATION_SHARE = 0.03
 _MAX_CALIBRATION_RECORDS = 1000

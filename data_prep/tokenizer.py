@@ -3,7 +3,7 @@
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from amn_ner.records_amn import UserError
+from amn_ner.text.errors import UserError
 
 # bert-base-chinese lacks these, which make up most of the unknown characters in news text.
 _LOOKALIKES = {"“": '"', "”": '"', "‘": "'", "’": "'", "—": "-", "–": "-", "…": "."}

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-from amn_ner.data_prep.offsets import utf16_offsets
-from amn_ner.records_amn import Record
+from amn_ner.text.offsets import utf16_offsets
+from amn_ner.text.records import Record
 
 Entities = Sequence[Mapping[str, Any]]  # as the pipeline returns them
 

@@ -39,7 +39,7 @@ def _page(ner: Any) -> gr.Blocks:
             if visitor is None or index is None:
                 return {evidence: "", heat: ""}
             entity = visitor.entities[index]
-            attention = visitor.ner.attention(visitor.text, entity["start"], entity["end"])
+            attention = visitor.tagger.attention(visitor.text, entity["start"], entity["end"])
             return {
                 evidence: views.evidence(entity["evidence"]),
                 heat: views.heat_map(*attention) if attention else "",

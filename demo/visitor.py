@@ -1,20 +1,17 @@
 """One visitor's corrections, on top of a pipeline that all visitors share."""
 
-from copy import copy
 from typing import Any
 
 
 class Visitor:
     def __init__(self, shared: Any) -> None:
-        # The copies share the weights and the memory. Teaching replaces the model's corrections, never changes them.
-        self.ner = copy(shared)
-        self.ner.model = copy(shared.model)
+        self.tagger = shared.tagger
         self.text = ""
         self.entities: list[dict[str, Any]] = []
         self.taught: dict[tuple[str, bool], dict[str, Any]] = {}
 
     def tag(self, text: str) -> None:
-        self.text, self.entities = text, self.ner(text, explain=True)
+        self.text, self.entities = text, self.tagger.tag([text], explain=True)[0]
 
     def correct(self, chosen: int | None, name: str, label: str | None, always: bool) -> None:
         """Give `name` that type, or none: where it overlaps the chosen entity, or else all through the text."""
@@ -38,7 +35,7 @@ class Visitor:
         self.tag(self.text)
 
     def _teach(self, record: dict[str, Any]) -> None:
-        self.ner.remember(record)
+        self.tagger = self.tagger.remember(record)
         self.taught[record["text"], "always" in record] = record
 
     def _occurrences(self, name: str) -> list[dict[str, Any]]:

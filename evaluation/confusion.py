@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from amn_ner.records_amn import Record, Span, without_overlaps
+from amn_ner.text.records import Record, Span, without_overlaps
 
 
 def confusion(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import datasets
 import evaluate
 from seqeval.metrics import classification_report
 
-from amn_ner.records_amn import Record, Span
+from amn_ner.text.records import Record, Span
 
 
 class _Seqeval(evaluate.Metric):

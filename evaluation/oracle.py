@@ -2,33 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from amn_ner.evaluation.predictions import as_spans
-from amn_ner.pieces_amn import cut
-from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, Span, UserError
-from amn_ner.retrieval_amn import Retriever
+from amn_ner.tagging.tagger import Tagger
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span, as_spans
 
 
-def tag_with_gold_types(ner: AMNPipeline, gold: Sequence[Record]) -> list[list[Span]]:
+def tag_with_gold_types(tagger: Tagger, gold: Sequence[Record]) -> list[list[Span]]:
     """Retrieve by each piece's gold types instead of the classifier's. Pieces with the same text pool theirs."""
-    model, config = ner.model, ner.model.config
-    if config.retriever != "category":
-        raise UserError(f"the oracle needs a model trained with --retriever category, not {config.retriever}")
+    settings = tagger.settings
+    if settings.retriever != "category":
+        raise UserError(f"the oracle needs a model trained with --retriever category, not {settings.retriever}")
     labels: dict[tuple[int, ...], set[str]] = defaultdict(set)
     for record in gold:
-        for piece in cut(record.text, config.max_length, config.overlap, config.sentence_ends):
-            token_ids = ner.tokenizer(record.text[piece.start : piece.end], add_special_tokens=False)["input_ids"]
+        for piece in tagger.cut(record.text):
+            (token_ids,) = tagger.tokenize([record.text[piece.start : piece.end]])
             inside = Span(piece.start, piece.end, "").overlaps
             labels[tuple(token_ids)].update(span.label for span in filter(inside, record.spans))
 
-    def gold_types(token_ids: np.ndarray) -> np.ndarray:
-        return np.array([label in labels[tuple(token_ids.tolist())] for label in config.types])
-
-    honest, model.retriever = model.retriever, Retriever(config, model.memory, gold_types)
-    try:
-        return [as_spans(found) for found in ner([record.text for record in gold])]
-    finally:
-        model.retriever = honest
+    oracle: Any = copy(tagger.backend)
+    oracle.predict_types = lambda ids: np.array([label in labels[tuple(ids.tolist())] for label in settings.types])
+    return list(map(as_spans, replace(tagger, backend=oracle).tag([record.text for record in gold])))

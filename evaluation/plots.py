@@ -8,8 +8,8 @@ import numpy as np
 
 from amn_ner.evaluation.confusion import confusion_grid
 from amn_ner.evaluation.reports import printable
-from amn_ner.extras_amn import import_extra
-from amn_ner.records_amn import UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.machine import import_extra
 
 _CELL_INCHES = 0.22
 

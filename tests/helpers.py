@@ -36,6 +36,12 @@ STORIES = [
         ["西安", "杭州", "哈尔滨", "昆明"],
     )
 ] + [marked("今天下雨，没有人出门。"), marked("朋友明天开会。")]
+# In no model's memory, since a training sentence takes a short cut past the main head.
+UNSEEN = [
+    marked(template.format(f"[{person}|人名]", f"[{city}|geo-city]"))
+    for template in ["{0}明天去{1}。", "{1}的朋友在等{0}，是吗？", "听说{0}明天住在{1}。"]
+    for person, city in [("林小舟", "杭州"), ("周岚", "西安"), ("许一鸣", "昆明"), ("唐果", "哈尔滨")]
+]
 
 
 def write_jsonl(path, items):

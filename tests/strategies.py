@@ -1,6 +1,6 @@
 from hypothesis import strategies as st
 
-from amn_ner.records_amn import Record, Span
+from amn_ner.text.records import Record, Span
 
 TYPES = ["LOC", "人名", "geo-city"]
 AWKWARD = '西安去了ab1#"\\ \u3000\u200b\u2028\r\n。！”《》İ𠮷🎉'

@@ -3,7 +3,8 @@ from math import e
 import pytest
 import torch
 
-from amn_ner.attention_amn import LabelEmbedding, Retrieved, common_runs, paper_attention
+from amn_ner.network.attention import LabelEmbedding, common_runs
+from amn_ner.network.paper import paper_attention
 
 
 def test_paper_attention_equals_its_formula_worked_by_hand():
@@ -14,7 +15,7 @@ def test_paper_attention_equals_its_formula_worked_by_hand():
     embedding = LabelEmbedding(num_types=1, type_size=1)
     embedding.types.weight.data = torch.tensor([[-1.0], [3.0]])
 
-    borrowed = paper_attention(hidden, Retrieved(token_ids, tags, states)) @ embedding()[tags.flatten(1)]
+    borrowed = paper_attention(hidden, states, token_ids >= 0) @ embedding()[tags.flatten(1)]
 
     # H A1ᵀ is [[1, 0], [0, 2]], L1 is [[3, 1, 0, 0, 0], [3, 0, 1, 0, 0]], and M2 L2 is O's vector [-1, 0, 0, 1, 0].
     first = [1, e / (e + 1) / 2, 1 / (e + 1) / 2, 1 / 2, 0]

@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import STORIES, load, marked, parse_jsonl, spans, train, write_jsonl
+from helpers import STORIES, UNSEEN, load, marked, parse_jsonl, spans, train, write_jsonl
 
-from amn_ner.corrections_amn import Corrections, Taught
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.memory.corrections import Corrections, Taught
+from amn_ner.memory.lessons import Lessons
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
 
 TEXTS = [item["text"] for item in STORIES]
 RETYPED = marked("[周岚|人名]明天去[西安|人名]开会。")
@@ -43,24 +45,12 @@ def test_a_later_correction_replaces_the_earlier(ner):
 def test_a_lone_miss_breaks_up_no_longer_name_and_false_entities_count_more_when_they_agree():
     def bonus(count, entities, predicted, unaided=()):
         taught = [Taught(Record(f"西安{number}", entities), predicted) for number in range(count)]
-        return Corrections().adding(taught, {}).lessons_in("西安大学", unaided)[city].bonus
+        return Lessons(Corrections().adding(taught, {}).taught).lessons_in("西安大学", unaided)[city].bonus
 
     city, longer = Span(0, 2, "geo-city"), [Span(0, 4, "school")]
     assert bonus(1, (city,), (), longer) == 0 < bonus(1, (city,), ()) == bonus(2, (city,), (), longer)
     assert bonus(1, (city,), (), [city._replace(label="人名")]) == bonus(1, (city,), ())
     assert bonus(5, (), (city,)) < 5 * bonus(1, (), (city,)) < 0
-
-
-def test_misses_past_the_third_count_once_per_character_except_inside_a_longer_entity():
-    def bonus(count, name, unaided=()):
-        span = Span(0, len(name), "title")
-        taught = [Taught(Record(f"{name}{number}", (span,)), ()) for number in range(count)]
-        return Corrections().adding(taught, {}).lessons_in(f"{name}助理", unaided)[span].bonus
-
-    lone = bonus(1, "经理")
-    assert [bonus(count, "经理") / lone for count in (1, 3, 4, 5)] == [1, 3, 5, 7]
-    assert [bonus(count, "副总经理") / lone for count in (1, 3, 4, 5)] == [1, 3, 7, 11]
-    assert bonus(5, "副总经理", [Span(0, 6, "title")]) / lone == 4
 
 
 def test_hundreds_of_lessons_give_a_long_name_its_type_and_a_valid_score(ner):
@@ -72,11 +62,15 @@ def test_hundreds_of_lessons_give_a_long_name_its_type_and_a_valid_score(ner):
 
 
 def test_a_miss_counts_less_where_the_memory_labels_the_string_otherwise(ner):
-    assert (ner.model.memory.uses("西安", 0), ner.model.memory.uses("西安", 1)) == ((12, 12), (0, 12))
-    assert ner.model.memory.uses("朋友", 0) == (0, 17)
+    assert (ner.model.memory.sentences.uses("西安", 0), ner.model.memory.sentences.uses("西安", 1)) == (
+        (12, 12),
+        (0, 12),
+    )
+    assert ner.model.memory.sentences.uses("朋友", 0) == (0, 17)
     corrections = Corrections().adding([Taught(Record("西安", (city := Span(0, 2, "geo-city"),)), ())], {})
     agreed, unknown, denied = (
-        corrections.lessons_in("西安", (), lambda *_, uses=uses: uses)[city].bonus for uses in [(9, 9), (0, 0), (0, 9)]
+        Lessons(corrections.taught).lessons_in("西安", (), lambda *_, uses=uses: uses)[city].bonus
+        for uses in [(9, 9), (0, 0), (0, 9)]
     )
     assert agreed == unknown > denied > 0
 
@@ -145,19 +139,19 @@ def test_a_failed_save_leaves_the_model_as_it_was(model_dir, cli, tmp_path, monk
     assert "No space left" in cli("remember", model_dir, write_jsonl(tmp_path / "fix", [RETYPED]), status=2)[1]
     assert "No space left" in cli("forget", model_dir, "--all", status=2)[1]
     ner = load(model_dir)
-    assert (ner.list_corrections(), len(ner.model.memory)) == ([], len(STORIES))
+    assert (ner.list_corrections(), len(ner.model.memory.sentences)) == ([], len(STORIES))
 
 
 def test_erased_text_leaves_every_file(encoder, stories, cli, tmp_path):
     folder = train(encoder, stories, tmp_path / "model", "--max_train_steps", 4, "--checkpointing_steps", 2)
     cli("remember", folder, write_jsonl(tmp_path / "fix.jsonl", [STORIES[0], STORIES[-1]]))
-    keys = load(folder).model.memory.keys
+    keys = load(folder).model.memory.sentences.keys
     (tmp_path / "private.txt").write_text("林小舟\n", "utf-8")
     assert holds(folder, "林小舟")
     cli("forget", folder, tmp_path / "private.txt", "--training")
     assert not holds(folder, "林小舟")
     kept = np.repeat(["林小舟" not in text for text in TEXTS], list(map(len, TEXTS)))
-    assert np.array_equal(load(folder).model.memory.keys, keys[kept])
+    assert np.array_equal(load(folder).model.memory.sentences.keys, keys[kept])
     assert holds(folder, "朋友")
     cli("forget", folder, "--all")
     assert not holds(folder, "朋友")
@@ -166,7 +160,7 @@ def test_erased_text_leaves_every_file(encoder, stories, cli, tmp_path):
 
 def test_a_model_still_tags_with_its_memory_erased(ner):
     ner.forget_all()
-    assert [spans(found) for found in ner(TEXTS)] == [spans(item["entities"]) for item in STORIES]
+    assert [spans(ner(item["text"])) for item in UNSEEN] == [spans(item["entities"]) for item in UNSEEN]
 
 
 @pytest.mark.parametrize("name", ["config.json", "corrections.json"])

@@ -3,7 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amn_ner.counts_amn import NUM_CONTEXTS, CountTagger, TagCounts
+from amn_ner.memory.tag_counts import NUM_CONTEXTS, TagCounts
+from amn_ner.network.counts import CountTagger
 
 PIECES = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3)), min_size=1, max_size=6)
 
@@ -36,9 +37,11 @@ def test_the_count_tagger_ignores_padding():
 
 
 def test_counts_take_part_in_the_answer_unless_no_sentence_is_retrieved(ner):
-    inputs = {name: value for name, value in ner.preprocess(["周岚去昆明"]).items() if name != "pieces"}
-    alone = inputs | {"memory_ids": torch.full_like(inputs["memory_ids"], -1)}
-    before = ner.model(**inputs).logits, ner.model(**alone).logits
+    def emissions():
+        return [ner.tagger.encode(["周岚去昆明"], rows).emissions[0] for rows in (None, np.array([[-1]]))]
+
+    before = emissions()
     ner.model.config.count_weight = 0.0
-    assert not torch.allclose(ner.model(**inputs).logits, before[0])
-    assert torch.equal(ner.model(**alone).logits, before[1])
+    after = emissions()
+    assert not np.allclose(after[0], before[0])
+    assert np.array_equal(after[1], before[1])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from amn_ner.crf_amn import LegalCRF
-from amn_ner.decoding_amn import Lattice, Transitions
-from amn_ner.selection_amn import most_probable
-from amn_ner.tags_amn import label_maps, tags_to_spans
+from amn_ner.memory.arrays import tags_to_spans
+from amn_ner.network.crf import LegalCRF
+from amn_ner.tagging.decoding import Lattice, Transitions, most_probable
+from amn_ner.text.tags import label_maps
 
 NAMES = list(label_maps(["a", "b"])["id2label"].values())
 

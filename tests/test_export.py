@@ -5,12 +5,23 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from helpers import STORIES, load, marked, parse_jsonl, run_without_package, spans, train, train_flags, write_jsonl
+from helpers import (
+    STORIES,
+    UNSEEN,
+    load,
+    marked,
+    parse_jsonl,
+    run_without_package,
+    spans,
+    train,
+    train_flags,
+    write_jsonl,
+)
 
-from amn_ner.training.exporting import export_model
+from amn_ner.storage.exporting import export_model
 
 TAUGHT = marked("[云杉|人名]去[星河|geo-city]")
-TEXTS = [item["text"] for item in STORIES[::5]] + ["周", "朋友在等云杉。", TAUGHT["text"], "唐果住在杭州" * 20]
+TEXTS = [item["text"] for item in [STORIES[0], *UNSEEN]] + ["周", "朋友在等云杉。", TAUGHT["text"], "唐果住在杭州" * 20]
 REMOTE = """
 import json
 sys.modules.update(onnx=None, onnxscript=None)
@@ -26,7 +37,7 @@ def folders(trained, tmp_path_factory):
     ner.remember(TAUGHT)
     ner.save_pretrained(root / "source")
     for name in ("float32", "int8"):
-        export_model(str(root / "source"), root / name, int8=name == "int8")
+        export_model(load(root / "source"), str(root / "source"), root / name, int8=name == "int8")
     return root
 
 
@@ -43,8 +54,9 @@ def test_float32_gives_the_same_entities_scores_evidence_and_corrections(folders
     }
 
 
-def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, stories, cli):
-    assert json.loads(cli("evaluate", folders / "int8", stories, "--json")[0])["f1"] == 1
+def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, cli, tmp_path):
+    unseen = write_jsonl(tmp_path / "unseen", UNSEEN)
+    assert json.loads(cli("evaluate", folders / "int8", unseen, "--json")[0])["f1"] == 1
     tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/encoder.onnx").graph.initializer)
     peaks = [np.abs(array.astype(int)).max() for array in tensors if array.dtype == np.int8 and array.ndim == 2]
     assert len(peaks) == 6 and 2 * 255 * max(peaks) < 2**15
@@ -60,7 +72,7 @@ def test_an_export_is_taught_erased_and_loaded_as_remote_code(folders, cli, tmp_
     folder, lesson = shutil.copytree(folders / "int8", tmp_path / "export"), marked("[明天|人名]开会")
     cli("remember", folder, write_jsonl(tmp_path / "lesson", [lesson]))
     cli("forget", folder, write_jsonl(tmp_path / "private", STORIES[:1]), "--training")
-    assert len(load(folder).model.memory) == len(STORIES) - 1
+    assert len(load(folder).model.memory.sentences) == len(STORIES) - 1
     assert parse_jsonl(cli("remember", folder, "--list")[0]) == [TAUGHT, lesson]
     assert spans(json.loads(run_without_package(REMOTE, folder, lesson["text"], cwd=tmp_path))) == [(0, 2, "人名")]
     assert "pytorch-crf onnxruntime" in (folder / "README.md").read_text("utf-8")

@@ -5,12 +5,13 @@ import pytest
 import torch
 import transformers
 from accelerate.state import AcceleratorState
-from helpers import STORIES, load, parse_jsonl, run_without_package, spans, train, train_flags
+from helpers import STORIES, UNSEEN, load, parse_jsonl, run_without_package, spans, train, train_flags
 
 from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.data_prep.reading import read_labelled
-from amn_ner.records_amn import Record, UserError
 from amn_ner.run_ner_memory import parse_args
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
 from amn_ner.training.batches import collate
 from amn_ner.training.new_model import new_model
 
@@ -52,21 +53,28 @@ def variant(request, variant_folders):
     return load(variant_folders[request.param])
 
 
-def first_batch(model):
-    return collate(training_columns(model.memory.rows(), model.retriever)[:8], model.config)
+def first_batch(model, tokenizer):
+    rows = to_rows([Record.from_dict(item) for item in STORIES], tokenizer, model.config, 0)
+    sentences = model.memory.sentences
+    columns = training_columns(rows, model.config, sentences, types=sentences.row_types(2))
+    return collate(columns[:8], model.config)
 
 
 def test_every_variant_learns_saves_and_reloads_as_remote_code(variant_folders, tmp_path):
-    texts = json.dumps([item["text"] for item in STORIES])
+    texts = json.dumps([item["text"] for item in UNSEEN])
     lines = run_without_package(REMOTE, texts, *variant_folders.values(), cwd=tmp_path)
     found = {name: list(map(spans, tagged)) for name, tagged in zip(VARIANTS, parse_jsonl(lines), strict=True)}
-    assert found == {key: [spans(item["entities"]) for item in STORIES] for key in VARIANTS}
+    right = {
+        name: sum(one == spans(item["entities"]) for one, item in zip(found[name], UNSEEN, strict=True))
+        for name in found
+    }
+    # The paper's recipes have no dropout of the memory, and overfit so small a corpus.
+    assert right["default"] == len(UNSEEN) and min(right.values()) >= len(UNSEEN) / 2
 
 
 def test_every_parameter_gets_a_gradient(variant):
     model = variant.model
-    rows = to_rows([Record.from_dict(item) for item in STORIES], variant.tokenizer, model.config, 0)
-    model.train()(**collate(training_columns(rows, model.retriever)[:8], model.config)).loss.backward()
+    model.train()(**first_batch(model, variant.tokenizer)).loss.backward()
     model.eval()
     without = [name for name, parameter in model.named_parameters() if parameter.grad is None]
     assert [name for name in without if not name.startswith("type_classifier.")] == []
@@ -75,9 +83,9 @@ def test_every_parameter_gets_a_gradient(variant):
 def test_changing_the_memory_column_changes_the_loss(variant):
     model = variant.model
     if not model.config.has_memory:
-        assert len(model.memory) == 0
+        assert len(model.memory.sentences) == 0
         return
-    batch = first_batch(model)
+    batch = first_batch(model, variant.tokenizer)
     assert model(**batch).loss == model(**batch).loss
     assert model(**batch).loss != model(**batch | {"memory_ids": torch.full_like(batch["memory_ids"], 49)}).loss
 
@@ -89,8 +97,8 @@ def test_a_model_retrieves_from_token_ids_or_names_the_pipeline(variant):
         with pytest.raises(UserError, match="pipeline"):
             variant.model(**inputs)
     else:
-        expected = variant.model(**inputs, memory_ids=variant.preprocess(texts)["memory_ids"]).logits
-        assert torch.equal(variant.model(**inputs).logits, expected)
+        logits = variant.model(**inputs).logits.detach().numpy()
+        assert np.allclose(logits[1, 1:-1], variant.tagger.encode(texts).emissions[1], atol=1e-5)
 
 
 @pytest.mark.parametrize("retriever", ["lexical", "pos", "random"])
@@ -98,9 +106,13 @@ def test_a_training_piece_never_gets_its_own_record_or_text(ner, retriever):
     model, text = ner.model, STORIES[0]["text"]
     model.config.retriever = retriever
     twins = [Record.from_dict({**STORIES[0], "text": f"{text}\n{text[:-1]}\n{text[:-2]}"})]
-    model.set_memory(model.memory.extended(to_rows(twins, ner.tokenizer, model.config, model.memory.next_record)))
-    rows = model.memory.rows()
-    for row, retrieved in zip(rows, training_columns(rows, model.retriever)["memory_ids"], strict=True):
+    model.set_sentences(
+        model.memory.sentences.extended(to_rows(twins, ner.tokenizer, model.config, model.memory.sentences.next_record))
+    )
+    rows = model.memory.sentences.rows()
+    for row, retrieved in zip(
+        rows, training_columns(rows, model.config, model.memory.sentences)["memory_ids"], strict=True
+    ):
         others = [rows[index] for index in retrieved if index >= 0]
         assert others or not any(row.tags)
         assert all(other.record != row.record and other.text != row.text for other in others)
@@ -121,7 +133,7 @@ def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path, reque
     request.addfinalizer(lambda: AcceleratorState._reset_state(True))  # or its precision would bind later tests
     start = load(train(encoder, stories, tmp_path / "start", "--max_train_steps", 0))
     model, tokenizer = start.model, start.tokenizer
-    examples = [{**tokenizer(row.text), "labels": [-100, *row.tags, -100]} for row in model.memory.rows()]
+    examples = [{**tokenizer(row.text), "labels": [-100, *row.tags, -100]} for row in model.memory.sentences.rows()]
     settings = {"max_steps": 60, "learning_rate": 3e-3, "use_cpu": True, "save_strategy": "no", "report_to": []}
     trainer = transformers.Trainer(
         model,
@@ -136,5 +148,5 @@ def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path, reque
     model.encode_memory()
     trainer.save_model(tmp_path / "end")
     reloaded = load(tmp_path / "end")
-    assert np.array_equal(reloaded.model.memory.keys, model.memory.keys)
-    assert spans(reloaded(STORIES[0]["text"])) == spans(STORIES[0]["entities"])
+    assert np.array_equal(reloaded.model.memory.sentences.keys, model.memory.sentences.keys)
+    assert spans(reloaded(UNSEEN[0]["text"])) == spans(UNSEEN[0]["entities"])

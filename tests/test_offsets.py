@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from strategies import AWKWARD, TYPES, records
 
 from amn_ner.data_prep.tokenizer import character_tokenizer
-from amn_ner.pieces_amn import SENTENCE_ENDS, cut
-from amn_ner.records_amn import Span
-from amn_ner.tags_amn import spans_to_tags, tags_to_spans
-from amn_ner.trie_amn import Trie, code_points
+from amn_ner.memory.arrays import code_points, tags_to_spans
+from amn_ner.memory.trie import Trie
+from amn_ner.text.pieces import SENTENCE_ENDS, cut
+from amn_ner.text.records import Span
+from amn_ner.text.tags import spans_to_tags
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,13 @@ from gensim.models import Word2Vec
 from helpers import STORIES, load, marked, parse_jsonl, train, train_flags, write_jsonl
 
 from amn_ner import AMNConfig
-from amn_ner.attention_amn import LabelEmbedding
-from amn_ner.categories_amn import category_distances
-from amn_ner.encoders_amn import BiLSTM
 from amn_ner.evaluation.oracle import tag_with_gold_types
-from amn_ner.records_amn import Record, UserError
-from amn_ner.retrieval_amn import Retriever
+from amn_ner.memory.distances import category_distances
+from amn_ner.memory.retrieval import Retriever
+from amn_ner.network.attention import LabelEmbedding
+from amn_ner.network.paper import BiLSTM
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.type_vectors import read_word_vectors
 
@@ -40,8 +41,8 @@ def test_category_distance_ranks_by_missing_types_and_then_by_fewest_types():
 
 def test_the_saved_classifier_chooses_sentences_with_the_texts_types(category):
     ner = load(category)
-    rows = ner.preprocess(["唐果在开会。", "唐果明天去西安开会。"])["memory_ids"].numpy()
-    assert ner.model.retriever.row_types[rows].tolist() == [[[False, True]] * 4, [[True, True]] * 4]
+    rows = ner.tagger.encode(["唐果在开会。", "唐果明天去西安开会。"]).rows
+    assert ner.model.memory.sentences.row_types(2)[rows].tolist() == [[[False, True]] * 4, [[True, True]] * 4]
 
 
 def test_each_long_part_of_training_shows_its_progress(encoder, mixed, tmp_path, capsys):
@@ -83,7 +84,7 @@ def test_the_oracle_retrieves_by_gold_types_and_says_what_it_is(category, traine
         return ranked(self, token_ids, *rest)
 
     monkeypatch.setattr(Retriever, "_by_category", watched)
-    tag_with_gold_types(ner, [Record.from_dict(marked("[唐果|geo-city]在开会。"))])
+    tag_with_gold_types(ner.tagger, [Record.from_dict(marked("[唐果|geo-city]在开会。"))])
     ner("唐果在开会。")
     assert wanted == [[True, False], [False, True]]
     assert json.loads(cli("evaluate", category, mixed, "--oracle_types", "--json")[0])["oracle"] == "gold types"

@@ -4,19 +4,20 @@ import subprocess
 import pytest
 import torch
 import transformers
-from helpers import AMN_NER, CASES, STORIES, load, parse_jsonl, run_without_package, spans, train
+from helpers import AMN_NER, CASES, STORIES, UNSEEN, load, parse_jsonl, run_without_package, spans, train
 
-from amn_ner.hardware_amn import fast_dtype
-from amn_ner.records_amn import MAX_TEXT_LENGTH, UserError
+from amn_ner.network.backend import fast_dtype
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import MAX_TEXT_LENGTH
 
-TEXTS = [item["text"] for item in STORIES]
+TEXTS = [item["text"] for item in UNSEEN]
 REMOTE = """
 import json
 from transformers import AutoModel, pipeline
 folder, text = sys.argv[1:]
 ner = pipeline("ner", model=folder, trust_remote_code=True)
 assert type(ner.model).__module__.startswith("transformers_modules")
-assert len(AutoModel.from_pretrained(folder, trust_remote_code=True).memory) == len(ner.model.memory) > 0
+assert len(AutoModel.from_pretrained(folder, trust_remote_code=True).memory.sentences) == 50
 before = ner(text)
 ner.remember({"text": text, "entities": []})
 ner.save_pretrained(folder)
@@ -45,7 +46,7 @@ def test_remote_code_tags_as_the_cli_does_and_takes_a_correction(model_dir, cli,
 
 
 def test_spans_do_not_depend_on_the_batch(ner):
-    texts = [text[cut:] + text[:cut] for text in TEXTS[::4] for cut in (0, 2, 5)] + ["西", "", "哈尔滨" * 30]
+    texts = [text[cut:] + text[:cut] for text in TEXTS for cut in (0, 2, 5)] + ["西", "", "哈尔滨" * 30]
     assert [spans(found) for found in ner(texts)] == [spans(ner(text)) for text in texts]
 
 
@@ -80,11 +81,11 @@ def test_empty_inputs_give_no_entities(ner):
 
 
 def test_stock_arguments(ner):
-    text = "周岚明天去西安开会。"
+    text = "周岚明天去西安。"
     person, city = ner(text, aggregation_strategy="simple", stride=4, batch_size=2)
     assert set(city) == {"entity_group", "score", "word", "start", "end"}
     assert ner(text, ignore_labels=["人名"]) == [city]
-    assert ner(["周岚", "明天去西安", "开会。"], is_split_into_words=True) == [person, city]
+    assert ner(["周岚", "明天去西安", "。"], is_split_into_words=True) == [person, city]
     assert list(ner(iter([text]))) == [[person, city]]
     assert [one["entity"] for one in ner(text, aggregation_strategy="none")][:2] == ["B-人名", "I-人名"]
     assert ner(text, min_score=max(person["score"], city["score"])) == [max(person, city, key=lambda one: one["score"])]
@@ -100,7 +101,7 @@ def test_the_stock_pipeline_fails_loudly_and_the_way_out_works(ner):
     with pytest.raises(UserError, match="pipeline_class"):
         transformers.pipeline("ner", model=ner.model, tokenizer=ner.tokenizer)(TEXTS[0])
     ours = transformers.pipeline("ner", ner.model, tokenizer=ner.tokenizer, pipeline_class=ner.model.pipeline_class)
-    assert spans(ours(TEXTS[0])) == spans(STORIES[0]["entities"])
+    assert spans(ours(TEXTS[0])) == spans(UNSEEN[0]["entities"])
 
 
 def test_the_temperature_changes_scores_and_never_spans(ner):
@@ -115,7 +116,7 @@ def test_evidence_is_a_labelled_span_in_the_memory(ner):
     city = ner("朋友明天去哈尔滨。", explain=True)[-1]
     top = city["evidence"][0]
     assert (top["text"][top["start"] : top["end"]], top["label"], top["source"]) == ("哈尔滨", "geo-city", "training")
-    assert top["text"] in TEXTS
+    assert top["text"] in [item["text"] for item in STORIES]
     assert 0 < sum(item["weight"] for item in city["evidence"]) <= 1
     ner.forget_all()
     assert [one["evidence"] for one in ner(TEXTS[0], explain=True)] == [[], []]

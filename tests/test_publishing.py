@@ -27,7 +27,9 @@ def test_a_stranger_runs_the_pushed_card_with_its_corrections(hub, ner, tmp_path
     repo = hub.repos["model", "team/cities"]
     snippet = first_snippet(repo.files["README.md"].decode())
     assert not repo.private and "notes.txt" not in repo.files and 'model="team/cities"' in snippet
-    assert "'word': '北京'" in run_without_package(snippet, cwd=tmp_path, env=hub.env | {"HF_TOKEN": ""})
+    program = f"{snippet}ner.save_pretrained('again')"
+    assert "'word': '北京'" in run_without_package(program, cwd=tmp_path, env=hub.env | {"HF_TOKEN": ""})
+    assert (tmp_path / "again/modeling_amn.py").read_bytes() == repo.files["modeling_amn.py"]
 
 
 def test_a_token_that_cannot_write_stops_training_before_it_starts(hub, encoder, stories, tmp_path):

@@ -13,7 +13,8 @@ from strategies import records
 from amn_ner.data_prep.hub_datasets import read_dataset
 from amn_ner.data_prep.reading import read_labelled, read_records
 from amn_ner.data_prep.writing import write_tagged
-from amn_ner.records_amn import Record, Span, UserError
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
 
 EXPECTED = json.loads((CASES / "read_expected.json").read_bytes())
 XIAN = Record("去西安", (Span(1, 3, "LOC"),))

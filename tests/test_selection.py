@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from amn_ner.configuration_amn import AMNConfig
-from amn_ner.decoding_amn import Transitions
-from amn_ner.lexical_amn import Matches
-from amn_ner.selection_amn import reweighted, select
+from amn_ner.memory.mentions import Matches
+from amn_ner.tagging.decoding import Transitions, reweighted, select
+from amn_ner.text.settings import Settings
 
 NO_TRANSITIONS = Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4))
 
@@ -30,14 +29,17 @@ def test_a_strings_counts_scale_the_odds_of_exactly_its_span():
     ],
 )
 def test_the_memory_and_the_temperature_decide_a_close_case(probability, counts, temperature, found):
-    outputs = {"emissions": [np.log([[1 - probability, 1, 1, probability]])]}
-    outputs["matches"] = [first_character(*counts)] if counts else []
-    config = AMNConfig(string_weight=0.25, span_temperature=temperature)
-    assert select(config, NO_TRANSITIONS, outputs) == [[(0, 1, 0)] * found]
+    emissions = [np.log([[1 - probability, 1, 1, probability]])]
+    matches = [first_character(*counts)] if counts else []
+    config = Settings(string_weight=0.25, span_temperature=temperature)
+    assert select(config, NO_TRANSITIONS, emissions, matches) == [[(0, 1, 0)] * found]
 
 
-def test_the_pipeline_counts_strings_at_the_pieces_own_offsets_but_not_for_a_control(ner):
-    (matches,) = ner.forward(ner.preprocess(["周岚去昆明"]))["matches"]
+def test_strings_are_counted_at_the_pieces_own_offsets(ner):
+    (matches,) = ner.tagger.encode(["周岚去昆明"]).matches
     assert (matches.starts.tolist(), matches.counts.max(1).tolist()) == ([0, 3], [12, 12])
-    ner.model.config.retriever = "random"
-    assert ner.forward(ner.preprocess(["周岚去昆明"]))["matches"] == []
+
+
+def test_a_control_gets_no_say_from_the_strings():
+    settings = Settings(string_weight=0.25, retriever="random")
+    assert select(settings, NO_TRANSITIONS, [np.log([[0.7, 1, 1, 0.3]])], [first_character(15, 0, 0)]) == [[]]

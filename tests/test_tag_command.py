@@ -3,19 +3,19 @@ import subprocess
 import sys
 
 import pytest
-from helpers import AMN_NER, STORIES, parse_jsonl, spans, write_jsonl
+from helpers import AMN_NER, STORIES, UNSEEN, parse_jsonl, spans, write_jsonl
 
-TEXT = STORIES[0]["text"]
+TEXT = UNSEEN[0]["text"]
 
 
 def test_unlabelled_records_are_tagged_with_their_ids_but_not_scored(cli, trained, tmp_path):
     path = write_jsonl(tmp_path / "new.jsonl", [{"id": "b", "text": TEXT}, {"id": 0, "text": ""}])
     first, second = parse_jsonl(cli("tag", trained, path)[0])
-    assert (first["id"], spans(first["entities"])) == ("b", spans(STORIES[0]["entities"]))
+    assert (first["id"], spans(first["entities"])) == ("b", spans(UNSEEN[0]["entities"]))
     assert second == {"id": 0, "text": "", "entities": []}
     assert parse_jsonl(cli("tag", trained, path, "--format", "clue")[0])[0] == {
         "id": "b",
-        "label": {"人名": {"林小舟": [[0, 2]]}, "geo-city": {"西安": [[6, 7]]}},
+        "label": {"人名": {"林小舟": [[0, 2]]}, "geo-city": {"杭州": [[6, 7]]}},
     }
     assert "has no labels" in cli("evaluate", trained, path, status=2)[1]
 

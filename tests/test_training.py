@@ -3,21 +3,23 @@ import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import AMN_NER, STORIES, load, marked, spans, train, train_flags, write_jsonl
+from helpers import AMN_NER, STORIES, UNSEEN, load, marked, spans, train, train_flags, write_jsonl
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from amn_ner import run_ner_memory
+from amn_ner.data_prep.columns import to_rows
 from amn_ner.data_prep.splits import calibration_split
-from amn_ner.records_amn import Record
+from amn_ner.storage.shipping import shipped_code
+from amn_ner.text.records import Record
+from amn_ner.training.calibration import fit_temperature
 from amn_ner.training.checkpoints import checkpoints_in
 from amn_ner.training.data import load_records
 from amn_ner.training.recipes import default_batch_size
 
-SHIPPED_FILES = len(list(Path(run_ner_memory.__file__).parent.glob("*_amn.py")))
+SHIPPED_FILES = len(shipped_code())
 SHORT_RUN = ["--max_train_steps", 10, "--checkpointing_steps", 3]
 # Dies without any clean-up, at the given call of os.fsync, which lies in the middle of a save.
 KILLED = """
@@ -131,9 +133,17 @@ def test_calibration_holds_out_three_percent_and_then_adds_them_to_the_memory(en
     model = load(
         train(encoder, write_jsonl(tmp_path / "data", items), tmp_path / "model", "--max_train_steps", 8)
     ).model
-    assert model.config.temperature != 1
-    assert sorted(row.text for row in model.memory.rows()) == sorted(item["text"] for item in items)
-    assert model.memory.keys.any(1).all()
+    assert sorted(row.text for row in model.memory.sentences.rows()) == sorted(item["text"] for item in items)
+    assert model.memory.sentences.keys.any(1).all()
+
+
+def test_the_fitted_temperature_follows_how_often_the_model_is_right(ner):
+    def fitted(items):
+        records = [Record.from_dict(item) for item in items]
+        return fit_temperature(ner.tagger, to_rows(records, ner.tokenizer, ner.model.config, 0))
+
+    assert fitted(UNSEEN) < 0.8
+    assert fitted([*UNSEEN, *(marked(item["text"]) for item in UNSEEN)]) > 2
 
 
 def test_continuing_adds_a_type_and_keeps_the_old_ones_the_memory_and_corrections(model_dir, tmp_path):
@@ -144,9 +154,11 @@ def test_continuing_adds_a_type_and_keeps_the_old_ones_the_memory_and_correction
     after = load(train(model_dir, write_jsonl(tmp_path / "new", new), tmp_path / "after", "--max_train_steps", 40))
     assert after.model.config.types == [*ner.model.config.types, "shop"]
     assert after.list_corrections() == [taught]
-    assert np.array_equal(after.model.memory.chars[: len(ner.model.memory.chars)], ner.model.memory.chars)
-    assert spans(after(new[0]["text"])) == [(0, 2, "人名"), (3, 5, "shop")]
-    assert [spans(after(item["text"])) for item in STORIES] == [spans(item["entities"]) for item in STORIES]
+    assert np.array_equal(
+        after.model.memory.sentences.chars[: len(ner.model.memory.sentences.chars)], ner.model.memory.sentences.chars
+    )
+    assert spans(after("周岚在星河等。")) == [(0, 2, "人名"), (3, 5, "shop")]
+    assert [spans(after(item["text"])) for item in UNSEEN] == [spans(item["entities"]) for item in UNSEEN]
 
 
 def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories, cli, tmp_path):

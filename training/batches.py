@@ -10,7 +10,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from amn_ner.configuration_amn import AMNConfig
-from amn_ner.tags_amn import IGNORED
+from amn_ner.memory.arrays import padded
+from amn_ner.text.tags import IGNORED
 
 _BATCHES_SORTED_TOGETHER = 50
 _REPLAYED_FOR_EACH_NEW = 3
@@ -48,11 +49,7 @@ def _padded(rows: list[list[int]], value: int) -> torch.Tensor:
 
 
 def model_inputs(token_ids: list[list[int]], config: AMNConfig) -> dict[str, torch.Tensor]:
-    input_ids = [[config.cls_token_id, *tokens, config.sep_token_id] for tokens in token_ids]
-    return {
-        "input_ids": _padded(input_ids, config.pad_token_id),
-        "attention_mask": _padded([[1] * len(tokens) for tokens in input_ids], 0),
-    }
+    return dict(zip(("input_ids", "attention_mask"), map(torch.from_numpy, padded(token_ids, config)), strict=True))
 
 
 def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Tensor]:

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from accelerate.utils import gather_object
 
-from amn_ner.hardware_amn import computing_in, fast_dtype
-from amn_ner.memory_amn import quantized, take
+from amn_ner.memory.arrays import take
 from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.network.backend import computing_in, fast_dtype
+from amn_ner.network.base import quantized
 from amn_ner.training.progress import progress_bar
 
 logger = logging.getLogger("amn_ner")
@@ -27,44 +28,44 @@ class StateCache:
         self.model, config = model, model.config
         self.active = config.has_memory and config.memory_states == "cached"
         self.holds_keys = bool(config.stored_key_size)
-        self.states = model.memory.keys
+        self.states = model.memory.sentences.keys
         if self.active and not self.holds_keys:
             self.states = np.zeros((len(self.states), config.encoder_config.hidden_size), np.float16)
             logger.info("Encoding the memory.")
             with computing_in(fast_dtype(model.device), model.device), progress_bar(len(self.states), "char") as bar:
-                for positions, states in model.encoded_rows(range(len(model.memory))):
+                for positions, states in model.encoded_rows(range(len(model.memory.sentences))):
                     self.states[positions] = self._compressed(states)
                     bar.update(len(positions))
 
     def read(self, batch: dict[str, torch.Tensor]) -> torch.Tensor | None:
         if not self.active:
             return None
-        return take(self.states, self.model.memory.positions(batch["memory_ids"].cpu().numpy()), 0, self.model.device)
+        positions = self.model.memory.sentences.positions(batch["memory_ids"].cpu().numpy())
+        return torch.from_numpy(take(self.states, positions, 0)).to(self.model.device)
 
     def write(self, batch: dict[str, torch.Tensor], states: torch.Tensor) -> None:
         """Store the batch's states, and those of every other process's batch."""
         if self.active:
-            positions = self.model.memory.positions(batch["row_ids"].cpu().numpy())
+            positions = self.model.memory.sentences.positions(batch["row_ids"].cpu().numpy())
             own = self._compressed(states[:, 1:-1])[positions >= 0]
             for where, values in gather_object([(positions[positions >= 0], own)]):
                 self.states[where] = values
 
     def complete_keys(self) -> None:
         """Give the memory's rows a key where training has not: all of them after live states."""
-        memory = self.model.memory
+        sentences = self.model.memory.sentences
         if self.holds_keys:
-            keyless = np.flatnonzero(~memory.keys[memory.offsets[:-1]].any(1)).tolist()
+            keyless = np.flatnonzero(~sentences.keys[sentences.offsets[:-1]].any(1)).tolist()
             with computing_in(fast_dtype(self.model.device), self.model.device):
                 self.model.encode_memory(keyless if self.active else None)
 
     @contextmanager
     def completed(self) -> Iterator[None]:
         """Complete the keys only for a while, so that validating does not change what training sees."""
-        keys = self.model.memory.keys
-        before = keys.copy()
+        before = self.model.memory
         self.complete_keys()
         yield
-        keys[:] = before
+        self.model.memory = before
 
     def _compressed(self, states: torch.Tensor) -> np.ndarray:
         return quantized(states) if self.holds_keys else states.detach().half().cpu().numpy()

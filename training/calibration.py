@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from amn_ner.decoding_amn import Lattice
-from amn_ner.memory_amn import Row
+from amn_ner.memory.arrays import tags_to_spans
+from amn_ner.memory.sentences import Row
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Span
-from amn_ner.selection_amn import select
-from amn_ner.tags_amn import tags_to_spans
+from amn_ner.tagging.decoding import Lattice, select
+from amn_ner.tagging.tagger import Tagger
+from amn_ner.text.records import Span
 
 logger = logging.getLogger("amn_ner")
 _TEMPERATURES = np.geomspace(0.7, 3.0, 43)
@@ -20,22 +20,23 @@ _BATCH_SIZE = 32
 def calibrate(ner: AMNPipeline, held_out: Sequence[Row]) -> None:
     """Fit the temperature on the held-out pieces, then let them join the memory."""
     model = ner.model
-    model.config.temperature = _fit_temperature(ner, held_out)
+    model.config.temperature = fit_temperature(ner.tagger, held_out)
     logger.info("Temperature %.2f, fitted on %d held-out pieces.", model.config.temperature, len(held_out))
     if model.config.has_memory:
-        model.set_memory(model.memory.extended(held_out))
-        model.encode_memory(range(len(model.memory) - len(held_out), len(model.memory)))
+        first = len(model.memory.sentences)
+        model.set_sentences(model.memory.sentences.extended(held_out))
+        model.encode_memory(range(first, first + len(held_out)))
 
 
-def _fit_temperature(ner: AMNPipeline, rows: Sequence[Row]) -> float:
+def fit_temperature(tagger: Tagger, rows: Sequence[Row]) -> float:
     """The temperature at which the scores of the entities found in unseen rows best predict which are right."""
-    transitions, types = ner.model.crf.transitions(), ner.model.config.types
+    transitions, types = tagger.backend.transitions, tagger.settings.types
     rows = sorted(rows, key=lambda row: len(row.text))
     losses = np.zeros(len(_TEMPERATURES))
     for first in range(0, len(rows), _BATCH_SIZE):
         batch = rows[first : first + _BATCH_SIZE]
-        outputs = ner.forward(ner.preprocess([row.text for row in batch]))
-        emissions, paths = outputs["emissions"], select(ner.model.config, transitions, outputs)
+        encoded = tagger.encode([row.text for row in batch])
+        emissions, paths = encoded.emissions, select(tagger.settings, transitions, encoded.emissions, encoded.matches)
         right = [
             Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags).clip(min=0), types)
             for row, path in zip(batch, paths, strict=True)

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 import transformers
 
-from amn_ner.categories_amn import TypeClassifier
-from amn_ner.hardware_amn import fast_dtype
 from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.network.backend import fast_dtype
+from amn_ner.network.paper import TypeClassifier
 from amn_ner.training.batches import Epochs, model_inputs
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
 from amn_ner.training.progress import progress_bar
@@ -29,19 +29,19 @@ class UnseenTypes:
     def __init__(self, model: AMNForTokenClassification) -> None:
         self.model = model
         model.type_classifier.requires_grad_(False)  # the tagger's loss never reaches it, which DDP would not bear
-        self.gold = model.retriever.row_types
+        self.gold = model.memory.sentences.row_types(len(model.config.types))
         self.predicted = np.zeros_like(self.gold)
 
     def fit(self, num_steps: int, batch_size: int, learning_rate: float, seed: int) -> None:
         """Train the two halves' classifiers and the model's own, each for `num_steps`."""
         model, settings = self.model, (num_steps, batch_size, learning_rate, seed)
-        records = model.memory.records
-        halves = np.random.default_rng(seed).permutation(model.memory.next_record)[records] % 2
+        records = model.memory.sentences.records
+        halves = np.random.default_rng(seed).permutation(model.memory.sentences.next_record)[records] % 2
         for half in (0, 1):
             logger.info("Training type classifier %d of 3, for %d steps.", half + 1, num_steps)
             classifier = self._trained(deepcopy(model.type_classifier), np.flatnonzero(halves != half), *settings)
             told = np.flatnonzero(halves == half)
-            told = told[np.argsort(model.memory.lengths[told], kind="stable")]
+            told = told[np.argsort(model.memory.sentences.lengths[told], kind="stable")]
             with torch.no_grad():
                 for first in range(0, len(told), batch_size):
                     rows = told[first : first + batch_size]
@@ -63,7 +63,7 @@ class UnseenTypes:
         torch.manual_seed(seed)
         optimizer = build_optimizer(classifier.requires_grad_().train(), learning_rate)
         schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
-        epochs = Epochs(self.model.memory.lengths[rows], 0, batch_size, seed)
+        epochs = Epochs(self.model.memory.sentences.lengths[rows], 0, batch_size, seed)
         batches: Sequence[np.ndarray] = []
         progress = progress_bar(num_steps, "step")
         for step in range(num_steps if len(rows) else 0):
@@ -82,8 +82,8 @@ class UnseenTypes:
         return classifier.requires_grad_(False).eval()
 
     def _logits(self, classifier: TypeClassifier, rows: np.ndarray) -> torch.Tensor:
-        memory, device = self.model.memory, self.model.device
-        inputs = model_inputs([memory.token_ids[memory.extent(row)].tolist() for row in rows], self.model.config)
+        sentences, device = self.model.memory.sentences, self.model.device
+        inputs = model_inputs([sentences.token_ids[sentences.extent(row)].tolist() for row in rows], self.model.config)
         # float16 would need a gradient scaler.
         with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
             return classifier(**{name: tensor.to(device) for name, tensor in inputs.items()})

@@ -12,10 +12,11 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from amn_ner.corrections_amn import CORRECTIONS_FILE, Corrections
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, UserError
-from amn_ner.storage_amn import CONFIG_FILE, WEIGHTS_FILE, staged
+from amn_ner.storage.corrections_file import read_corrections
+from amn_ner.storage.folder import CONFIG_FILE, CORRECTIONS_FILE, WEIGHTS_FILE, staged
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
 
 STATE_FILE = "training_state.pt"
 _PARTIAL = ".checkpoint-partial"
@@ -100,6 +101,11 @@ def load_checkpoint(path: Path, model: torch.nn.Module, identity: Mapping[str, A
     except Exception as error:  # torch and safetensors share no narrower class for a damaged file
         reason = str(error).splitlines()[0] if str(error) else type(error).__name__
         raise UserError(f"cannot resume from {path} ({reason}); delete it, or name another checkpoint") from None
+    if "format_version" not in state:
+        raise UserError(
+            f"cannot resume from {path}, as an earlier release's recipe made it; to go on from its weights, give "
+            f"--model_name_or_path {path} and another --output_dir"
+        )
     if changes := [
         f"{name} was {state['identity'].get(name)} and is {value}"
         for name, value in identity.items()
@@ -116,7 +122,7 @@ def check_output_dir(args: Namespace) -> None:
     finished, unfinished = (folder / CONFIG_FILE).exists(), bool(checkpoints_in(folder))
     if args.resume_from_checkpoint:
         # Resuming writes the same model again, unless that has been taught since or is not this run's.
-        taught = (folder / CORRECTIONS_FILE).exists() and Corrections.load(folder / CORRECTIONS_FILE).as_records()
+        taught = (folder / CORRECTIONS_FILE).exists() and read_corrections(folder / CORRECTIONS_FILE).as_records()
         at_risk = finished and (bool(taught) or not unfinished)
     else:
         at_risk = finished or unfinished or (folder / WEIGHTS_FILE).exists()

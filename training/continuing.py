@@ -7,39 +7,38 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from amn_ner.configuration_amn import CHOICES
-from amn_ner.evaluation.predictions import as_spans
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.records_amn import Record, UserError
-from amn_ner.tags_amn import label_maps
-from amn_ner.training.loading import load_model
+from amn_ner.storage.loading import load_model
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, as_spans
+from amn_ner.text.settings import CHOICES
+from amn_ner.text.tags import label_maps
 
 logger = logging.getLogger("amn_ner")
 
 
 def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForTokenClassification, Any, list[Record]]:
     """The model with room for the records' new types, its tokenizer, and the records to train on."""
-    old, tokenizer = load_model(args.model_name_or_path)
+    old, tokenizer = load_model(AMNForTokenClassification, args.model_name_or_path)
     if old.config.encoder_type == "onnx":
         raise UserError(f"{args.model_name_or_path} is an export, which cannot train; name the model that it came from")
     _check_flags(args, old.config)
-    if not len(old.memory):
+    if not len(old.memory.sentences):
         logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)
     labelled = {span.label for record in records for span in record.spans}
     new_types = sorted(labelled - set(old.config.types))
     model = _with_types(old, new_types) if new_types else old
     model.config.num_memory = args.num_memory or model.config.num_memory
 
-    memory = old.memory
+    sentences = old.memory.sentences
     if new_types and (absent := [label for label in old.config.types if label not in labelled]):
         logger.info("The data has no %s, so the model labels those in it first.", ", ".join(absent))
         records = _completed(records, AMNPipeline(old, tokenizer), absent)
     else:
         relabelled = {record.text.strip() for record in records}
-        memory = memory.without(row for row in range(len(memory)) if memory.text(row) in relabelled)
-    model.set_memory(memory)
-    model.corrections = old.corrections
+        sentences = sentences.without(row for row in range(len(sentences)) if sentences.text(row) in relabelled)
+    model.memory = replace(old.memory, sentences=sentences)
     return model, tokenizer, list(records)
 
 
@@ -59,7 +58,7 @@ def _check_flags(args: Namespace, config: Any) -> None:
 def _with_types(old: AMNForTokenClassification, new_types: list[str]) -> AMNForTokenClassification:
     """New types come last, so the old weights fill the leading corner of each larger tensor."""
     config = deepcopy(old.config)
-    first_record = max([old.memory.next_record, *config.labelled_from.values()])
+    first_record = max([old.memory.sentences.next_record, *config.labelled_from.values()])
     config.labelled_from = {**config.labelled_from, **dict.fromkeys(new_types, first_record)}
     config.update(label_maps([*config.types, *new_types]))
     model = AMNForTokenClassification(config)

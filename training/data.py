@@ -8,7 +8,8 @@ from dataclasses import replace
 from amn_ner.data_prep.hub_datasets import read_dataset
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
-from amn_ner.records_amn import Record, UserError, without_overlaps
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, without_overlaps
 
 logger = logging.getLogger("amn_ner")
 

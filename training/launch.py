@@ -11,9 +11,9 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.utils import parse_flag_from_env
 
-from amn_ner.extras_amn import import_extra
-from amn_ner.hardware_amn import fast_dtype
-from amn_ner.training.loading import quiet_transformers
+from amn_ner.network.backend import fast_dtype
+from amn_ner.storage.loading import quiet_transformers
+from amn_ner.text.machine import import_extra
 
 
 def start_accelerator(threads: int | None, report_to: str | None, output_dir: Path) -> Accelerator:

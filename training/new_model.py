@@ -7,13 +7,15 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, BertConfig
 
-from amn_ner.configuration_amn import CHOICES, AMNConfig
+from amn_ner.configuration_amn import AMNConfig
 from amn_ner.data_prep.columns import piece_settings
 from amn_ner.data_prep.tokenizer import character_tokenizer
 from amn_ner.modeling_amn import AMNForTokenClassification
-from amn_ner.records_amn import Record, UserError
-from amn_ner.tags_amn import label_maps
-from amn_ner.training.loading import loading
+from amn_ner.storage.loading import loading
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
+from amn_ner.text.settings import CHOICES
+from amn_ner.text.tags import label_maps
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 

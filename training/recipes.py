@@ -45,6 +45,7 @@ _PAPER = Recipe(
         "span_threshold": None,
     },
 )
+# `base`'s numbers were chosen on a fifth of CLUENER's train that its trials had not seen.
 RECIPES = {
     "base": Recipe(
         learning_rate=1.3e-4,
@@ -64,10 +65,14 @@ RECIPES = {
         config=_PAPER.config | {"encoder_type": "bilstm", "head_dropout": 0.3},
     ),
 }
-# `base` trains so when it goes on from a model, or resumes a checkpoint of format version 1 or 2.
-PLAIN_BASE = Recipe(learning_rate=8e-5)
 BILSTM_SIZES: dict[str, Any] = {"hidden_size": 384, "hidden_dropout_prob": 0.3}
-CONTINUED_LEARNING_RATES = {"transformer": 3e-5, "bilstm": 1e-3}
+_CONTINUED_LEARNING_RATES = {"transformer": 3e-5, "bilstm": 1e-3}
+
+
+def continued_recipe(name: str, encoder_type: str) -> Recipe:
+    """Going on from a model is gentler, and has none of what `base` adds to tame a fresh encoder."""
+    recipe = replace(RECIPES[name], learning_rate=_CONTINUED_LEARNING_RATES[encoder_type])
+    return replace(recipe, epoch_factor=1, layer_decay=1, mask_share=0) if name == "base" else recipe
 
 
 def default_batch_size(num_pieces: int) -> int:

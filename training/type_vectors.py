@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from amn_ner.data_prep.sources import place
-from amn_ner.extras_amn import import_extra
+from amn_ner.memory.arrays import tags_to_spans, type_of
 from amn_ner.modeling_amn import AMNForTokenClassification
-from amn_ner.records_amn import UserError
-from amn_ner.tags_amn import tags_to_spans, type_of
+from amn_ner.text.errors import UserError
+from amn_ner.text.machine import import_extra
 
 logger = logging.getLogger("amn_ner")
 
@@ -22,7 +22,7 @@ logger = logging.getLogger("amn_ner")
 def embed_types_from_encoder(model: AMNForTokenClassification) -> None:
     """The mean embedding of the mentions' characters, randomly projected to the vector's width."""
     embeddings, vectors = model.encoder.get_input_embeddings().weight, model.label_embedding.types.weight
-    kinds, token_ids = type_of(model.memory.tags) + 1, model.memory.token_ids
+    kinds, token_ids = type_of(model.memory.sentences.tags) + 1, model.memory.sentences.token_ids
     counts = np.stack(
         [np.bincount(token_ids[kinds == kind], minlength=len(embeddings)) for kind in range(len(vectors))]
     )
@@ -35,7 +35,7 @@ def embed_types_from_encoder(model: AMNForTokenClassification) -> None:
 def embed_types_from_words(model: AMNForTokenClassification, words: Any) -> None:
     """The mean word vector of the mentions. One that is no word counts as the mean of its characters' vectors."""
     types, found, as_words, total = model.config.types, defaultdict(list), 0, 0
-    for row in model.memory.rows():
+    for row in model.memory.sentences.rows():
         for start, end, label in tags_to_spans(np.array(row.tags), types):
             mention = row.text[start:end]
             as_words, total = as_words + (mention in words), total + 1

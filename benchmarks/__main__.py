@@ -1,0 +1,28 @@
+"""`python benchmarks NAME ...` prints one table of docs/results.md or docs/paper.md. Each takes --help."""
+
+import argparse
+import importlib
+import sys
+
+TABLES = {
+    "published": "twelve layers beside the published figures",
+    "small": "trains the four-layer models, with their time and RAM",
+    "accuracy": "a model's F1, on seen and unseen mentions, and its calibration",
+    "documents": "F1 on sentences joined into documents",
+    "precision": "how entities depend on the batch and the precision",
+    "evidence": "whether the evidence matters to the score",
+    "corrections": "what corrections fix and cost",
+    "rules": "what 50,000 hard rules cost",
+    "continuing": "a new type by training",
+    "speed": "time and RAM against the stock pipeline",
+    "growth": "costs as the memory and the text grow",
+    "paper": "the paper's tables, claims and Figure 5",
+}
+
+parser = argparse.ArgumentParser("python benchmarks", description=__doc__)
+commands = parser.add_subparsers(dest="table", required=True, metavar="NAME")
+for name, summary in TABLES.items():
+    commands.add_parser(name, help=summary, add_help=False)
+args, rest = parser.parse_known_args()
+sys.argv = [f"benchmarks {args.table}", *rest]
+importlib.import_module(args.table).main()

@@ -1,0 +1,1 @@
+"""What a model remembers: its sentences, their indexes, retrieval and corrections. numpy alone."""

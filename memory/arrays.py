@@ -1,0 +1,60 @@
+"""Texts and their tags as arrays, laid end to end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..text.records import Span
+from ..text.settings import Settings
+
+NOTHING_HIDDEN = np.empty((0, 2), dtype=np.int64)
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), dtype="<i4")
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, laid end to end."""
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def visible(rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Which rows lie in none of the (ranges, 2) hidden ranges."""
+    return np.all((rows[:, None] < hidden[:, 0]) | (rows[:, None] >= hidden[:, 1]), axis=1)
+
+
+def take(array: np.ndarray, positions: np.ndarray, padding: int) -> np.ndarray:
+    """The entries of a per-character array at `Sentences.positions`."""
+    taken = np.full((*positions.shape, *array.shape[1:]), padding, array.dtype)
+    taken[positions >= 0] = array.take(positions[positions >= 0], axis=0)
+    return taken
+
+
+def padded(pieces: Sequence[Sequence[int] | np.ndarray], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """An encoder's (batch, length) input and mask: each piece's token ids between the two special tokens."""
+    lengths = np.array([len(piece) + 2 for piece in pieces])
+    input_ids = np.full((len(pieces), lengths.max()), settings.pad_token_id, np.int64)
+    for row, piece in enumerate(pieces):
+        input_ids[row, 1 : len(piece) + 1] = piece
+    input_ids[:, 0], input_ids[np.arange(len(pieces)), lengths - 1] = settings.cls_token_id, settings.sep_token_id
+    return input_ids, (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+
+
+def type_of(tags: np.ndarray) -> np.ndarray:
+    """The index of each tag's type, and -1 for O."""
+    return (tags - 1) // 3
+
+
+def span_bounds(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and ends of the entities in a legal sequence of tags, or in several laid end to end."""
+    continues = np.append(tags % 3 == 2, False)
+    return np.flatnonzero((tags > 0) & ~continues[:-1]), np.flatnonzero((tags > 0) & ~continues[1:]) + 1
+
+
+def tags_to_spans(tags: np.ndarray, types: Sequence[str]) -> list[Span]:
+    starts, ends = span_bounds(tags)
+    return [
+        Span(int(start), int(end), types[kind])
+        for start, end, kind in zip(starts, ends, type_of(tags[starts]), strict=True)
+    ]

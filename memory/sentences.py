@@ -1,0 +1,215 @@
+"""The labelled pieces that a model keeps from its training."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import code_points, ranges, span_bounds, type_of
+from .distances import parts_of_speech
+from .mentions import MentionIndex
+from .ngrams import NgramIndex
+from .tag_counts import TagCounts
+
+
+class Row(NamedTuple):
+    """A piece on its way into the memory."""
+
+    text: str
+    token_ids: Sequence[int]
+    tags: Sequence[int]
+    record: int
+    start: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    """Pieces laid end to end, each called a row. A change makes a new value.
+
+    The indexes are built when first needed and never stored, so erased text cannot linger in them.
+
+    Attributes:
+        chars: (characters,) code points.
+        token_ids: (characters,).
+        tags: (characters,).
+        keys: (characters, key size) int8 directions; zeros until they are encoded.
+        offsets: (rows + 1,) where each row starts in those four.
+        records: (rows,) the number of the record that a row was cut from, ascending.
+        starts: (rows,) where the row starts in that record's text.
+    """
+
+    chars: np.ndarray
+    token_ids: np.ndarray
+    tags: np.ndarray
+    keys: np.ndarray
+    offsets: np.ndarray
+    records: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row], key_size: int) -> "Sentences":
+        chars = code_points("".join(row.text for row in rows)).copy()
+        return cls(
+            chars=chars,
+            token_ids=np.fromiter(chain.from_iterable(row.token_ids for row in rows), np.int32),
+            tags=np.fromiter(chain.from_iterable(row.tags for row in rows), np.int16).clip(min=0),
+            keys=np.zeros((len(chars), key_size), np.int8),
+            offsets=np.cumsum([0, *(len(row.text) for row in rows)], dtype=np.int64),
+            records=np.array([row.record for row in rows], np.int32),
+            starts=np.array([row.start for row in rows], np.int32),
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def mentions(self) -> MentionIndex:
+        return MentionIndex(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def ngrams(self) -> NgramIndex:
+        return NgramIndex(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def tag_counts(self) -> TagCounts:
+        return TagCounts(self.token_ids, self.tags, self.offsets)
+
+    @cached_property
+    def parts_of_speech(self) -> list[str]:
+        return [parts_of_speech(self.text(row)) for row in range(len(self))]
+
+    @cached_property
+    def _rows_by_tokens(self) -> dict[bytes, list[int]]:
+        rows: dict[bytes, list[int]] = {}
+        for row, (start, end) in enumerate(pairwise(self.offsets)):
+            rows.setdefault(self.token_ids[start:end].tobytes(), []).append(row)
+        return rows
+
+    def extent(self, row: int) -> slice:
+        return slice(self.offsets[row], self.offsets[row + 1])
+
+    def text(self, row: int) -> str:
+        return self.chars[self.extent(row)].tobytes().decode("utf-32-le")
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """(*rows.shape, longest row): where those rows' characters lie, with -1 for padding and for row -1."""
+        lengths = np.where(rows >= 0, self.offsets[rows + 1] - self.offsets[rows], 0)[..., None]
+        steps = np.arange(lengths.max(initial=1))
+        return np.where(steps < lengths, self.offsets[rows][..., None] + steps, -1)
+
+    def has_text(self, rows: np.ndarray, token_ids: np.ndarray) -> bool:
+        """Whether one of the rows is exactly this piece."""
+        rows = rows[rows >= 0]
+        as_long = rows[self.lengths[rows] == len(token_ids)]
+        return any(np.array_equal(self.token_ids[self.extent(row)], token_ids) for row in as_long)
+
+    def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
+        """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
+        first = last = 0
+        if row >= 0:
+            first, last = self.records.searchsorted([self.records[row], self.records[row] + 1])
+        same_text = self._rows_by_tokens.get(token_ids.astype(np.int32).tobytes(), [])
+        return np.array([(first, last), *((other, other + 1) for other in same_text if not first <= other < last)])
+
+    def rows_holding(self, text: str) -> list[int]:
+        """The rows that hold any part of an occurrence of `text`. Whitespace is ignored, as cutting drops some."""
+        wanted = re.compile(re.escape("".join(text.split())))
+        return [
+            row
+            for record_text, extents in self._record_texts
+            if wanted.pattern
+            for match in wanted.finditer(record_text)
+            for row, start, end in extents
+            if start < match.end() and match.start() < end
+        ]
+
+    @cached_property
+    def _record_texts(self) -> list[tuple[str, list[tuple[int, int, int]]]]:
+        """Each record's text without whitespace, and the extent of each of its rows there."""
+        records = []
+        for _, rows in groupby(range(len(self)), self.records.__getitem__):
+            parts, extents, length, covered = [], [], 0, 0
+            for row in rows:
+                text, start = self.text(row), int(self.starts[row])
+                parts.append("".join(text[max(covered - start, 0) :].split()))
+                length, covered = length + len(parts[-1]), start + len(text)
+                extents.append((row, length - len("".join(text.split())), length))
+            records.append(("".join(parts), extents))
+        return records
+
+    def uses(self, string: str, kind: int) -> tuple[int, int]:
+        """How often the rows label a string with the type of this index, and how often they hold it."""
+        if string not in self._times_held:
+            self._times_held[string] = self._whole_text.count(string)
+        return self._times_labelled[string, kind], self._times_held[string]
+
+    @cached_property
+    def _whole_text(self) -> str:
+        return self.chars.tobytes().decode("utf-32-le")
+
+    @cached_property
+    def _times_held(self) -> dict[str, int]:
+        return {}
+
+    @cached_property
+    def _times_labelled(self) -> Counter[tuple[str, int]]:
+        starts, ends = span_bounds(self.tags)
+        mentions = (self._whole_text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
+        return Counter(zip(mentions, type_of(self.tags[starts]).tolist(), strict=True))
+
+    @property
+    def next_record(self) -> int:
+        return int(self.records.max(initial=-1)) + 1
+
+    def rows(self) -> list[Row]:
+        return [
+            Row(self.text(row), self.token_ids[extent].tolist(), self.tags[extent].tolist(), int(record), int(start))
+            for row, (record, start) in enumerate(zip(self.records, self.starts, strict=True))
+            if (extent := self.extent(row))
+        ]
+
+    def with_keys(self, keys: np.ndarray) -> "Sentences":
+        """Keeps the indexes, which do not depend on the keys."""
+        renewed = copy(self)
+        vars(renewed)["keys"] = keys
+        return renewed
+
+    def row_types(self, num_types: int) -> np.ndarray:
+        """(rows, types): which types each row holds."""
+        held = self._row_types
+        return np.pad(held, ((0, 0), (0, num_types - held.shape[1])))
+
+    @cached_property
+    def _row_types(self) -> np.ndarray:
+        held = np.zeros((len(self), type_of(self.tags).max(initial=-1) + 2), bool)
+        held[np.repeat(np.arange(len(self)), self.lengths), type_of(self.tags) + 1] = True
+        return held[:, 1:]
+
+    def extended(self, rows: Sequence[Row]) -> "Sentences":
+        """With more rows, whose keys are still to be encoded."""
+        added = Sentences.of_rows(rows, self.keys.shape[1]).arrays()
+        added["offsets"] = added["offsets"][1:] + self.offsets[-1]
+        return Sentences(**{name: np.concatenate([array, added[name]]) for name, array in self.arrays().items()})
+
+    def without(self, rows: Iterable[int]) -> "Sentences":
+        kept = np.setdiff1d(np.arange(len(self)), np.fromiter(rows, np.int64))
+        characters = ranges(self.offsets[kept], self.lengths[kept])
+        return Sentences(
+            **{name: getattr(self, name)[characters] for name in ("chars", "token_ids", "tags", "keys")},
+            offsets=np.concatenate([[0], np.cumsum(self.lengths[kept])]),
+            records=self.records[kept],
+            starts=self.starts[kept],
+        )

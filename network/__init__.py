@@ -1,0 +1,1 @@
+"""The layers and encoders, in torch."""

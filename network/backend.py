@@ -1,0 +1,54 @@
+"""Runs a torch model for the tagger, in the precision that suits the hardware."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..memory.retrieval import Reading
+from ..tagging.backend import Scores
+from ..tagging.decoding import Transitions
+from ..text.machine import batch_limits, is_fast_in_bfloat16
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Half precision where it is faster."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return (
+        torch.bfloat16 if device.type == "cpu" and is_fast_in_bfloat16(torch.cpu.get_capabilities()) else torch.float32
+    )
+
+
+def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    """Mixed precision for inference. A pass uses each weight once, so a cache of cast weights would only take RAM."""
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32, cache_enabled=False)
+
+
+@dataclass
+class TorchBackend:
+    model: Any
+    dtype: torch.dtype
+
+    @property
+    def batch_limits(self) -> tuple[int, int]:
+        exported = self.model.config.encoder_type == "onnx"
+        return batch_limits(self.model.device.type == "cpu", self.dtype.itemsize, exported)
+
+    @property
+    def transitions(self) -> Transitions:
+        return self.model.crf.transitions()
+
+    def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
+        return self.model.predict_types(token_ids)
+
+    def run(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None) -> Scores:
+        device = self.model.device
+        with torch.inference_mode(), computing_in(self.dtype, device):
+            inputs = (torch.from_numpy(array).to(device) for array in (input_ids, mask))
+            output = self.model(*inputs, reading=reading, output_memory=True)
+        attention = output.memory_attention
+        return Scores(
+            output.logits.float().cpu().numpy(), None if attention is None else attention.float().cpu().numpy()
+        )

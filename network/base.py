@@ -1,0 +1,97 @@
+"""What joins a torch model to its numpy memory: looking a batch up, and encoding the memory's own sentences."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ..memory.arrays import padded, take
+from ..memory.memory import Memory
+from ..memory.retrieval import Reading, Retriever
+from ..memory.sentences import Sentences
+from ..text.errors import UserError
+
+_ROWS_ENCODED_TOGETHER = 32
+
+
+class ModelWithMemory(PreTrainedModel):
+    """The memory is no buffer, so its size is no part of the config, and it stays on the CPU, where it is searched."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self.memory = Memory(Sentences.of_rows([], config.stored_key_size))
+
+    def set_sentences(self, sentences: Sentences) -> None:
+        self.memory = replace(self.memory, sentences=sentences)
+
+    def look_up(self, input_ids: Tensor, mask: Tensor, memory_ids: Tensor | None, row_ids: Tensor | None) -> Reading:
+        own_rows = None
+        if self.training:
+            own_rows = [-1] * len(input_ids) if row_ids is None else row_ids.tolist()
+        rows = None if memory_ids is None else memory_ids.cpu().numpy()
+        return self.retriever.read(input_ids.cpu().numpy(), mask.cpu().numpy(), rows=rows, own_rows=own_rows)
+
+    @property
+    def retriever(self) -> Retriever:
+        return Retriever(self.config, self.memory.sentences, self.predict_types)
+
+    @torch.no_grad()
+    def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
+        """(types,) whether a piece holds each type, by the classifier of the `category` retriever."""
+        inputs = (torch.from_numpy(array).to(self.device) for array in padded([token_ids], self.config))
+        return (self.type_classifier.eval()(*inputs)[0] > 0).cpu().numpy()
+
+    def encode_memory(self, rows: Sequence[int] | None = None) -> None:
+        """Renew the stored keys from the present weights, as is due after training with a loop of your own."""
+        if self.config.stored_key_size:
+            sentences = self.memory.sentences
+            keys = sentences.keys.copy()
+            for positions, states in self.encoded_rows(range(len(sentences)) if rows is None else rows):
+                keys[positions] = quantized(states)
+            self.set_sentences(sentences.with_keys(keys))
+
+    def encoded_rows(self, rows: Sequence[int]) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Batches of positions in the memory with their states, without dropout."""
+        was_training, sentences = self.training, self.memory.sentences
+        self.eval()
+        ordered = np.array(sorted(rows, key=sentences.lengths.__getitem__), dtype=np.int64)
+        for first in range(0, len(ordered), _ROWS_ENCODED_TOGETHER):
+            positions = sentences.positions(ordered[first : first + _ROWS_ENCODED_TOGETHER])
+            with torch.no_grad():
+                states = self.encode_rows(torch.from_numpy(take(sentences.token_ids, positions, -1)).to(self.device))
+            yield positions[positions >= 0], states[torch.from_numpy(positions >= 0)]
+        self.train(was_training)
+
+    def encode_rows(self, token_ids: Tensor) -> Tensor:
+        """(..., M, width) states for (..., M) memory token ids that are padded with -1."""
+        rows = [row[row >= 0] for row in token_ids.flatten(0, -2).cpu().numpy()]
+        # Rows of like length go together, so that the encoder reads little padding.
+        order, parts = torch.tensor(list(map(len, rows))).argsort(stable=True), []
+        for group in order.split(_ROWS_ENCODED_TOGETHER):
+            inputs = padded([rows[index] for index in group], self.config)
+            states = self.states_of(self.encode(*(torch.from_numpy(one).to(token_ids.device) for one in inputs)))[
+                :, 1:-1
+            ]
+            parts.append(nn.functional.pad(states, (0, 0, 0, token_ids.shape[-1] - states.shape[1])))
+        return torch.cat(parts)[order.argsort()].unflatten(0, token_ids.shape[:-1])
+
+
+def quantized(keys: Tensor) -> np.ndarray:
+    """Keys as int8. A key counts only by its direction, so it needs no scale."""
+    return (127 * nn.functional.normalize(keys.detach().float(), p=torch.inf, dim=-1)).round().char().cpu().numpy()
+
+
+def refuse_stock_pipeline() -> None:
+    """transformers gives a model object the stock pipeline, which skips the CRF, and offers no hook to object."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__name__") == "transformers.pipelines.token_classification":
+            raise UserError(
+                "the stock pipeline cannot decode this model: give pipeline() the model's folder or repo id with "
+                "trust_remote_code=True, or add pipeline_class=model.pipeline_class"
+            )

@@ -1,0 +1,65 @@
+"""The CRF head: pytorch-crf's parameters and likelihood, over legal tag sequences only."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchcrf import CRF
+
+from ..memory.arrays import type_of
+from ..tagging.decoding import Transitions
+from ..text.tags import IGNORED
+
+_FORBIDDEN = -1e4  # -inf would turn gradients into NaN
+_PARAMETERS = ("start_transitions", "transitions", "end_transitions")
+
+
+class LegalCRF(nn.Module):
+    def __init__(self, num_tags: int) -> None:
+        super().__init__()
+        self.chain = CRF(num_tags, batch_first=True)
+
+    def transitions(self) -> Transitions:
+        """The scores for decoding, which never looks at those of illegal moves."""
+        return Transitions(*(getattr(self.chain, name).detach().float().cpu().numpy() for name in _PARAMETERS))
+
+    def forward(self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None) -> Tensor:
+        """The mean negative log-likelihood of a sentence, for each head. One pass serves all the heads.
+
+        Args:
+            emissions: (batch, length, tags), or (heads, batch, length, tags).
+            labels: (batch, length). Positions labelled -100 are left out of the sequence.
+            unmarked_tags: (batch, tags). Where the label is O, these tags are neither right nor wrong.
+        """
+        if unmarked_tags is not None:
+            emissions = emissions.masked_fill(unmarked_tags[:, None] & (labels == 0)[..., None], _FORBIDDEN)
+        shape = emissions.shape[:-2]
+        emissions, labels = emissions.flatten(0, -3), labels.expand(*shape, -1).flatten(0, -2)
+        known = labels != IGNORED
+        order = torch.argsort(~known, dim=1, stable=True)
+        mask = known.gather(1, order)
+        tags = _as_bios(labels.gather(1, order) * mask)
+        emissions = emissions.float().gather(1, order[..., None].expand_as(emissions))
+        labelled = mask[:, 0].clone().view(shape)
+        mask[:, 0] = True  # pytorch-crf takes no empty sequence
+        parameters = {
+            name: getattr(self.chain, name).float().where(torch.as_tensor(legal, device=labels.device), _FORBIDDEN)
+            for name, legal in zip(_PARAMETERS, legal_moves(self.chain.num_tags), strict=True)
+        }
+        likelihood = torch.func.functional_call(self.chain, parameters, (emissions, tags, mask, "none"))
+        return -(likelihood.view(shape) * labelled).sum(-1) / labelled.sum(-1).clamp(min=1)
+
+
+def _as_bios(tags: Tensor) -> Tensor:
+    """Read a stray I as a B and a lone B as an S, so that labels in IOB2 train too."""
+    previous = nn.functional.pad(tags[:, :-1], (1, 0))
+    tags = tags - ((tags % 3 == 2) & (previous != tags) & (previous != tags - 1)).long()
+    following = nn.functional.pad(tags[:, 1:], (0, 1))
+    return tags + 2 * ((tags % 3 == 1) & (following != tags + 1))
+
+
+def legal_moves(num_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which tags may come first, which may follow which (from, to), and which may come last."""
+    tags = np.arange(num_tags)
+    first, last = tags % 3 != 2, tags % 3 != 1
+    continues = (type_of(tags)[:, None] == type_of(tags)) & (tags % 3 != 0)[:, None] & ~first
+    return first, (last[:, None] & first) | continues, last

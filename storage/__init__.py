@@ -1,0 +1,1 @@
+"""A model's folder: saving, loading, versions, the card, export and the Hub."""

@@ -1,0 +1,36 @@
+"""What this machine offers: its optional packages, and the precision, batches and caches that suit it."""
+
+import importlib
+import os
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from .errors import UserError
+
+
+def import_extra(name: str, extra: str) -> ModuleType:
+    """Import an optional package. transformers would demand it of everyone if it saw an import statement."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise UserError(f"this needs {name.split('.')[0]}: install it, or amn-ner's `{extra}` extra") from None
+
+
+def is_fast_in_bfloat16(cpu_features: Mapping[str, Any]) -> bool:
+    """On a CPU without instructions for it, it is 50 times slower."""
+    # Intel's vector instructions for bfloat16 are slower than its float32 ones; only its matrix unit gains.
+    by_vectors = cpu_features.get("avx512_bf16") and "Intel" not in cpu_features.get("cpu_name", "")
+    return bool(by_vectors or cpu_features.get("amx_bf16"))
+
+
+def batch_limits(on_cpu: bool, bytes_per_value: int, exported: bool) -> tuple[int, int]:
+    """The most pieces and tokens to tag at once. On a CPU more would take RAM and gain no speed."""
+    if not on_cpu:
+        return 256, 8192
+    return 32, 2048 if exported else 2560 // bytes_per_value  # onnxruntime reuses its buffers
+
+
+def limit_kernel_cache() -> None:
+    """torch keeps a CPU kernel for each shape of input, which over many lengths takes hundreds of megabytes."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")

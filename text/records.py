@@ -1,0 +1,129 @@
+"""The one record that every part shares: a text and its labelled spans."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .errors import UserError
+
+MAX_TEXT_LENGTH = 10_000_000
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(\.0)?")
+
+
+class Span(NamedTuple):
+    """Code point offsets into the untouched text; `end` is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def shifted(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by, self.label)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A text with its spans, sorted.
+
+    Attributes:
+        labelled: False when the source gave no labels, which differs from a text without entities.
+        where: The file and line, for messages.
+        always: As a correction, its entities are hard rules.
+        span_places: The file and line of each span that has one of its own.
+    """
+
+    text: str
+    spans: tuple[Span, ...] = ()
+    id: Any = None
+    labelled: bool = True
+    where: str = field(default="", compare=False)
+    always: bool = False
+    span_places: Mapping[Span, str] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        check_text(self.text)
+        spans = {_checked(span, len(self.text)) for span in self.spans}
+        object.__setattr__(self, "spans", tuple(sorted(spans)))
+
+    @classmethod
+    def from_dict(cls, item: Any, where: str = "") -> "Record":
+        """Read `{"id"?, "text", "entities"?}`. Entities may also be as the pipeline returns them."""
+        if not isinstance(item, Mapping) or "text" not in item:
+            raise UserError('expected a record such as {"text": ..., "entities": [{"start", "end", "label"}]}')
+        entities = item.get("entities")
+        try:
+            spans = tuple(
+                Span(entity["start"], entity["end"], entity["label"] if "label" in entity else entity["entity_group"])
+                for entity in entities or ()
+            )
+        except (KeyError, TypeError):
+            raise UserError('"entities" must be a list of objects with "start", "end" and "label"') from None
+        return cls(item["text"], spans, item.get("id"), entities is not None, where, item.get("always") is True)
+
+    def place_of(self, span: Span) -> str:
+        return self.span_places.get(span, self.where)
+
+    def to_dict(self) -> dict[str, Any]:
+        identity = {} if self.id is None else {"id": self.id}
+        entities = {"entities": [span._asdict() for span in self.spans]} if self.labelled else {}
+        return {**identity, "text": self.text, **entities, **({"always": True} if self.always else {})}
+
+
+def check_text(text: Any) -> None:
+    if not isinstance(text, str):
+        raise UserError(f"the text must be a string, not {type(text).__name__}")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise UserError(f"the text has {len(text):,} characters and the limit is {MAX_TEXT_LENGTH:,}; split it")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"the text holds half of a surrogate pair at offset {error.start}") from None
+
+
+def as_offset(value: Any) -> int:
+    """Spreadsheets and data frames also write 12 as 12.0 or "12"."""
+    if not (digits := _WHOLE_NUMBER.fullmatch(str(value))):
+        raise UserError(f"offsets must be whole numbers, not {value!r:.40}")
+    return int(digits[1])
+
+
+def _checked(span: Span, text_length: int) -> Span:
+    if not isinstance(span.label, str) or not span.label.strip():
+        raise UserError(f"the span {span.start}-{span.end} needs a type name, not {span.label!r}")
+    span = Span(as_offset(span.start), as_offset(span.end), span.label.strip())
+    if span.start >= span.end:
+        raise UserError(f"the span {span.start}-{span.end} is empty or reversed; its end is exclusive")
+    if span.start < 0 or span.end > text_length:
+        raise UserError(f"the span {span.start}-{span.end} lies outside the text, which has {text_length} characters")
+    return span
+
+
+def without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """Keep the longest of overlapping spans; on a tie the earliest, then the type that sorts first."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span)):
+        if taken.isdisjoint(positions := range(span.start, span.end)):
+            taken.update(positions)
+            kept.append(span)
+    return sorted(kept)
+
+
+def as_records(items: Any) -> list[Record]:
+    """From one record or several, each a `Record`, a mapping or a bare text."""
+
+    def record(item: Any) -> Record:
+        if isinstance(item, str):
+            return Record(item, labelled=False)
+        return item if isinstance(item, Record) else Record.from_dict(item)
+
+    return [record(item) for item in ([items] if isinstance(items, str | Mapping | Record) else items)]
+
+
+def as_spans(entities: Iterable[Mapping[str, Any]]) -> list[Span]:
+    """Of entities as the tagger gives them."""
+    return [Span(entity["start"], entity["end"], entity["entity_group"]) for entity in entities]
