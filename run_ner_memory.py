@@ -17,7 +17,7 @@ from accelerate.utils import gather_object, set_seed
 from tqdm import tqdm
 
 from amn_ner.data_prep.columns import to_rows, training_columns
-from amn_ner.data_prep.formats import INPUT_FORMATS
+from amn_ner.data_prep.options import READ_FLAGS
 from amn_ner.data_prep.splits import calibration_split
 from amn_ner.evaluation.metrics import score
 from amn_ner.evaluation.reports import score_table
@@ -74,8 +74,8 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
         help="records to hold out, without other validation",
     )
     group.add_argument("--eval_steps", type=positive, help="score after this many steps instead of each epoch")
-    group.add_argument("--input_format", choices=INPUT_FORMATS, help="default: told from the content")
-    group.add_argument("--encoding", help="default: UTF-8")
+    for name, flag in READ_FLAGS.items():
+        group.add_argument(f"--{name}", **flag)
     group.add_argument("--preprocessing_num_workers", type=positive, help="processes that retrieve the memory columns")
 
     group = parser.add_argument_group("model", "A setting that is left out comes from the recipe.")

@@ -6,6 +6,7 @@ from itertools import groupby
 import click
 
 from amn_ner.cli import options
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 
@@ -15,11 +16,11 @@ _SHOWN = 10
 @click.command()
 @click.argument("path")
 @options.reading
-def convert(path: str, input_format: str | None, encoding: str | None) -> None:
+def convert(path: str, reading: ReadOptions) -> None:
     """Print any supported file or brat folder as records."""
-    records = list(read_records(path, input_format, encoding))
+    records = list(read_records(path, reading))
     if not records or any(record.labelled for record in records):
-        records = only_labelled(path, records)
+        records = only_labelled(path, records, reading)
     for record in records:
         print(json_line(record.to_dict()))
 
@@ -29,12 +30,12 @@ def convert(path: str, input_format: str | None, encoding: str | None) -> None:
 @click.option("--all", "show_all", is_flag=True, help=f"List every finding, not the worst {_SHOWN} of each kind.")
 @options.as_json
 @options.reading
-def check(paths: Sequence[str], show_all: bool, as_json: bool, input_format: str | None, encoding: str | None) -> None:
+def check(paths: Sequence[str], show_all: bool, as_json: bool, reading: ReadOptions) -> None:
     """Report what is in labelled data and what looks wrong, worst first."""
     from amn_ner.data_prep.audit import KINDS, audit, summary
     from amn_ner.evaluation.reports import printable, table
 
-    files = {path: read_labelled(path, input_format, encoding) for path in paths}
+    files = {path: read_labelled(path, reading) for path in paths}
     summaries, findings = {path: summary(records) for path, records in files.items()}, audit(files)
     if as_json:
         listed = [{"kind": kind, "where": where, "message": message} for kind, where, message, _ in findings]

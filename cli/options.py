@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from amn_ner.data_prep.formats import INPUT_FORMATS
+from amn_ner.data_prep.options import READ_FLAGS, ReadOptions
 from amn_ner.text.errors import UserError
 
 if TYPE_CHECKING:
@@ -18,10 +19,16 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON inste
 
 
 def reading(command: Command) -> Command:
-    command = click.option("--encoding", help="Default: UTF-8.")(command)
-    return click.option("--input_format", type=click.Choice(INPUT_FORMATS), help="Default: told from the content.")(
-        command
-    )
+    """Add the flags for reading a file, which the command gets as one argument, `reading`."""
+
+    @functools.wraps(command)
+    def with_options(**flags: Any) -> Any:
+        return command(reading=ReadOptions.of(flags), **{name: flags[name] for name in flags.keys() - READ_FLAGS})
+
+    for name, flag in reversed(READ_FLAGS.items()):
+        kind = flag["choices"] and click.Choice(flag["choices"])
+        click.option(f"--{name}", type=kind, metavar=flag["metavar"], help=flag["help"])(with_options)
+    return with_options
 
 
 def hardware(command: Command) -> Command:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from amn_ner.cli import options
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 from amn_ner.evaluation.confusion import confusion, error_records
@@ -32,15 +33,14 @@ def evaluate(
     model: str,
     file: str,
     oracle_types: bool,
-    input_format: str | None,
-    encoding: str | None,
+    reading: ReadOptions,
     as_json: bool,
     errors_file: Path | None,
     plot: Path | None,
     **hardware: Any,
 ) -> None:
     """Score a model on a labelled FILE."""
-    gold = read_labelled(file, input_format, encoding)
+    gold = read_labelled(file, reading)
     _check_outputs([file], gold, errors_file, plot)
     ner = options.load_pipeline(model, **hardware)
     if oracle_types:
@@ -59,8 +59,7 @@ def evaluate(
 def score(
     gold_file: str,
     predicted_file: str,
-    input_format: str | None,
-    encoding: str | None,
+    reading: ReadOptions,
     as_json: bool,
     errors_file: Path | None,
     plot: Path | None,
@@ -69,8 +68,8 @@ def score(
 
     The predictions may leave out their texts. --input_format and --encoding describe GOLD.
     """
-    everything = list(read_records(gold_file, input_format, encoding))
-    gold = only_labelled(gold_file, everything)
+    everything = list(read_records(gold_file, reading))
+    gold = only_labelled(gold_file, everything, reading)
     predicted = list(read_records(predicted_file, texts=[record.text for record in everything]))
     if len(predicted) == len(everything):
         predicted = [found for found, record in zip(predicted, everything, strict=True) if record.labelled]

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from amn_ner.cli import options
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_records
 from amn_ner.data_prep.sources import STANDARD_INPUT
 from amn_ner.data_prep.writing import WRITERS, write_tagged
@@ -36,15 +37,14 @@ def tag(
     output_format: str,
     min_score: float,
     batch_size: int | None,
-    input_format: str | None,
-    encoding: str | None,
+    reading: ReadOptions,
     **hardware: Any,
 ) -> None:
     """Tag the records or plain lines of FILE or standard input."""
     if texts and file:
         raise click.UsageError("Give FILE or --text, not both.")
     records: Iterable[Record] = [Record(text) for text in texts] or read_records(
-        file or STANDARD_INPUT, input_format, encoding, otherwise="text"
+        file or STANDARD_INPUT, reading, otherwise="text"
     )
     ner = options.load_pipeline(model, **hardware)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from amn_ner.cli import options
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 from amn_ner.storage.folder import CONFIG_FILE, staged
@@ -37,8 +38,7 @@ def remember(
     always: bool,
     show: bool,
     output_dir: Path | None,
-    input_format: str | None,
-    encoding: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Teach the labelled texts in FILE, without training."""
     if show == bool(file):
@@ -47,8 +47,8 @@ def remember(
         for item in options.load_pipeline(model).list_corrections():
             print(json_line(item))
         return
-    records = list(read_records(file, input_format, encoding, otherwise="names" if always else "conll"))
-    records = records and only_labelled(file, records)
+    records = list(read_records(file, reading, otherwise="names" if always else "conll"))
+    records = records and only_labelled(file, records, reading)
     with _changing(model, output_dir) as ner:
         ner.remember(records, always=always)
 
@@ -66,8 +66,7 @@ def forget(
     training: bool,
     everything: bool,
     output_dir: Path | None,
-    input_format: str | None,
-    encoding: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Remove the corrections that FILE names, as records or plain lines.
 
@@ -75,7 +74,7 @@ def forget(
     """
     if everything == bool(file):
         raise click.UsageError("Give either FILE or --all.")
-    records = list(read_records(file, input_format, encoding, otherwise="text")) if file else []
+    records = list(read_records(file, reading, otherwise="text")) if file else []
 
     def apply(ner: "AMNPipeline") -> Sequence[str]:
         if everything:

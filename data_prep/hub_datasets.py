@@ -9,13 +9,15 @@ import datasets
 
 from amn_ner.data_prep.conll import read_conll
 from amn_ner.data_prep.objects import READERS, read_objects
+from amn_ner.data_prep.options import AS_IT_IS, ReadOptions
 from amn_ner.data_prep.reading import only_labelled, report
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 
 
-def read_dataset(name: str, config: str | None, input_format: str | None) -> tuple[list[Record], list[Record]]:
+def read_dataset(name: str, config: str | None, options: ReadOptions = AS_IT_IS) -> tuple[list[Record], list[Record]]:
     """The `train` split, and the `validation` or `dev` split if there is one."""
+    input_format = options.input_format
     try:
         saved = Path(name, "dataset_dict.json").exists() or Path(name, "state.json").exists()
         loaded = datasets.load_from_disk(name) if saved else datasets.load_dataset(name, config)
@@ -36,7 +38,7 @@ def read_dataset(name: str, config: str | None, input_format: str | None) -> tup
         else:
             records = list(read_objects(_items(source, rows), input_format, notes))
         report(source, notes)
-        return only_labelled(source, records)
+        return only_labelled(source, records, options)
 
     return read("train"), next((read(split) for split in ("validation", "dev") if split in splits), [])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from amn_ner.data_prep.brat import read_brat
 from amn_ner.data_prep.conll import looks_tagged, read_conll
 from amn_ner.data_prep.objects import READERS, read_objects
+from amn_ner.data_prep.options import AS_IT_IS, ReadOptions
 from amn_ner.data_prep.sources import Line, at, json_values, numbered_lines, place
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record, Span
@@ -22,8 +23,7 @@ _LINES_TO_JUDGE_BY = 20
 
 def read_records(
     path: str,
-    input_format: str | None = None,
-    encoding: str | None = None,
+    options: ReadOptions = AS_IT_IS,
     otherwise: str = "conll",
     texts: Sequence[str] = (),
 ) -> Iterator[Record]:
@@ -34,6 +34,7 @@ def read_records(
         texts: In order, for predictions that come without their texts.
     """
     notes: Counter[str] = Counter()
+    input_format, encoding = options.input_format, options.encoding
     if input_format == "brat" or Path(path).is_dir() or (not input_format and path.endswith(".ann")):
         yield from read_brat(Path(path), encoding, notes)
     else:
@@ -55,11 +56,11 @@ def read_records(
     report(path, notes)
 
 
-def read_labelled(path: str, input_format: str | None = None, encoding: str | None = None) -> list[Record]:
-    return only_labelled(path, list(read_records(path, input_format, encoding)))
+def read_labelled(path: str, options: ReadOptions = AS_IT_IS) -> list[Record]:
+    return only_labelled(path, list(read_records(path, options)), options)
 
 
-def only_labelled(source: str, records: Sequence[Record]) -> list[Record]:
+def only_labelled(source: str, records: Sequence[Record], options: ReadOptions = AS_IT_IS) -> list[Record]:
     """Count and leave out the texts that nobody has labelled."""
     labelled = [record for record in records if record.labelled]
     if not labelled:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from strategies import records
 
 from amn_ner.data_prep.hub_datasets import read_dataset
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_labelled, read_records
 from amn_ner.data_prep.writing import write_tagged
 from amn_ner.text.errors import UserError
@@ -20,11 +21,11 @@ EXPECTED = json.loads((CASES / "read_expected.json").read_bytes())
 XIAN = Record("去西安", (Span(1, 3, "LOC"),))
 
 
-def read(content, name="data", files=(), **options):
+def read(content, name="data", files=(), texts=(), **options):
     with tempfile.TemporaryDirectory() as folder:
         for file, text in {name: content, **dict(files)}.items():
             Path(folder, file).write_bytes(text.encode())
-        return list(read_records(str(Path(folder, name)), **options))
+        return list(read_records(str(Path(folder, name)), ReadOptions(**options), texts=texts))
 
 
 def contents(found):
@@ -231,7 +232,7 @@ def test_data_sets_in_each_shape(tmp_path):
     names = datasets.List(datasets.ClassLabel(names=["O", "B-LOC", "I-LOC"]))
     tagged = datasets.Dataset.from_dict({"tokens": [["去", "西", "安"]], "ner_tags": [[0, 1, 2]]})
     datasets.DatasetDict(train=tagged.cast_column("ner_tags", names)).save_to_disk(tmp_path / "tagged")
-    assert contents(read_dataset(str(tmp_path / "tagged"), None, None)[0]) == contents([XIAN])
+    assert contents(read_dataset(str(tmp_path / "tagged"), None)[0]) == contents([XIAN])
     shapes = {
         "records": [marked("去[西安|LOC]"), marked("[周岚|PER]")],
         "cluener": [
@@ -245,4 +246,4 @@ def test_data_sets_in_each_shape(tmp_path):
         (tmp_path / name).mkdir()
         expected = read_labelled(str(write_jsonl(tmp_path / name / "train.jsonl", items)))
         write_jsonl(tmp_path / name / "validation.jsonl", items)
-        assert list(map(contents, read_dataset(str(tmp_path / name), None, None))) == [contents(expected)] * 2
+        assert list(map(contents, read_dataset(str(tmp_path / name), None))) == [contents(expected)] * 2

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
+from amn_ner.data_prep.options import READ_FLAGS
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.storage.corrections_file import read_corrections
 from amn_ner.storage.folder import CONFIG_FILE, CORRECTIONS_FILE, WEIGHTS_FILE, staged
@@ -27,7 +28,7 @@ HOUSEKEEPING_FLAGS = {
 }
 # Flags that may change between a run and its resumption, since they do not change the result.
 _FREE_FLAGS = HOUSEKEEPING_FLAGS | {
-    *("train_file", "validation_file", "dataset_name", "dataset_config_name", "input_format", "encoding"),
+    *("train_file", "validation_file", "dataset_name", "dataset_config_name", *READ_FLAGS),
     *("model_name_or_path", "output_dir", "word_vectors"),
 }
 

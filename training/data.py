@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from amn_ner.data_prep.hub_datasets import read_dataset
+from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
 from amn_ner.text.errors import UserError
@@ -16,13 +17,14 @@ logger = logging.getLogger("amn_ner")
 
 def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
     """The training records, without overlapping spans, and the validation records, as they are."""
+    reading = ReadOptions.of(vars(args))
     validation: list[Record] = []
     if args.dataset_name:
-        train, validation = read_dataset(args.dataset_name, args.dataset_config_name, args.input_format)
+        train, validation = read_dataset(args.dataset_name, args.dataset_config_name, reading)
     else:
-        train = read_labelled(args.train_file, args.input_format, args.encoding)
+        train = read_labelled(args.train_file, reading)
     if args.validation_file:
-        validation = read_labelled(args.validation_file, args.input_format, args.encoding)
+        validation = read_labelled(args.validation_file, reading)
     if args.validation_split_percentage and not validation:
         count = max(round(len(train) * args.validation_split_percentage / 100), 1)
         train, validation = hold_out(train, count, args.seed)
