@@ -2,14 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: install demo test test-packages lint
-install: .venv/.installed
+install: .venv/.dev
 
-.venv/.installed: pyproject.toml constraints.txt
+.venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: .venv/.base
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@
 
-demo: install
+demo: .venv/.base
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 test: install

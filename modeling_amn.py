@@ -104,6 +104,9 @@ class AMNModel(StoredModel):
     ) -> _Features:
         config, mask = self.config, torch.ones_like(input_ids) if attention_mask is None else attention_mask
 
+        if self.training and row_ids is None:
+            self.note_training()
+
         # 1. Select memory sentences for each input.
         if config.has_memory and reading is None:
             reading = self.look_up(input_ids, mask, memory_ids, row_ids)

@@ -3,14 +3,13 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
 from .network.backend import TorchBackend, fast_dtype
-from .storage.folder import staged
 from .tagging.tagger import Entity, Tagger
 from .text.errors import UserError
 from .text.machine import limit_kernel_cache
@@ -35,17 +34,21 @@ class AMNPipeline(Pipeline):
 
     def __init__(self, model: Any, tokenizer: Any, task: str = "token-classification", **kwargs: Any) -> None:
         """Without a `dtype`, the encoder computes in half precision where the hardware is built for it."""
-        dtype: Any = kwargs.get("dtype") or "auto"
         super().__init__(model, tokenizer, task=task, **kwargs)
-        if dtype == "auto":
-            dtype = torch.float32 if model.config.encoder_type == "onnx" else fast_dtype(self.device)
-        self._backend = TorchBackend(self.model, dtype)
+        model.tokenizer = tokenizer
+        dtype: Any = kwargs.get("dtype")
+        if dtype in (None, "auto"):
+            dtype = model.compute_dtype or (
+                torch.float32 if model.config.encoder_type == "onnx" else fast_dtype(self.device)
+            )
+        self._backend = TorchBackend(self.model, getattr(torch, dtype) if isinstance(dtype, str) else dtype)
         self._teaching = threading.Lock()
         limit_kernel_cache()
 
     @property
     def tagger(self) -> Tagger:
         """With the memory as it is now, which it keeps whatever another thread teaches or erases."""
+        self.model.catch_up()
         return Tagger(self.model.config, self._tokenize, self._backend, self.model.memory)
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
@@ -77,8 +80,7 @@ class AMNPipeline(Pipeline):
         """
         options = {"batch_size": self._batch_size, **self._postprocess_params, **self._sanitize_parameters(**kwargs)[2]}
         if options.get("is_split_into_words"):
-            join = (options.get("delimiter") or "").join
-            inputs = join(inputs) if all(isinstance(word, str) for word in inputs) else [join(w) for w in inputs]
+            inputs = _joined(inputs, options.get("delimiter") or "")
         if isinstance(inputs, list | tuple):
             return self._entities(inputs, options)
         if isinstance(inputs, str | bytes | Mapping) or not (
@@ -123,7 +125,7 @@ class AMNPipeline(Pipeline):
         """Remove corrections, given as records or as texts. Returns the texts that matched nothing.
 
         Args:
-            training: Also erase every memory piece and correction in which one of the texts occurs.
+            training: Also erase every memory piece and correction that holds one of the texts or lies in one.
         """
         with self._teaching:
             self.model.memory, unmatched = self.model.memory.without(as_records(records), training)
@@ -139,10 +141,22 @@ class AMNPipeline(Pipeline):
         return self.model.memory.corrections.as_records()
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
-        """Save the model with its tokenizer, memory and corrections. An interruption leaves the folder loadable."""
-        with staged(save_directory) as scratch:
-            self.model.save_pretrained(scratch, **kwargs)
-            self.tokenizer.save_pretrained(scratch)
+        """The model's own `save_pretrained`, which includes the tokenizer."""
+        self.model.save_pretrained(save_directory, **kwargs)
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
+        """The model's own `push_to_hub`."""
+        return self.model.push_to_hub(repo_id, **kwargs)
+
+
+def _joined(inputs: Any, delimiter: str) -> Any:
+    """One text's words as that text, and several texts' as a list or an iterator, as they came."""
+    items = iter(inputs)
+    first = list(islice(items, 1))
+    if isinstance(inputs, str) or all(isinstance(word, str) for word in first):
+        return inputs if isinstance(inputs, str) else delimiter.join(chain(first, items))
+    texts = map(delimiter.join, chain(first, items))
+    return list(texts) if isinstance(inputs, list | tuple) else texts
 
 
 def _by_character(entities: list[Entity]) -> list[Entity]:

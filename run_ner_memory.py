@@ -3,7 +3,7 @@
 import argparse
 import logging
 import math
-import sys
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,21 +12,15 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from accelerate import Accelerator
-from accelerate.utils import gather_object, set_seed
-from tqdm import tqdm
+from accelerate.utils import set_seed
 
 from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.data_prep.options import READ_FLAGS
 from amn_ner.data_prep.splits import calibration_split
-from amn_ner.evaluation.metrics import score
-from amn_ner.evaluation.reports import score_table
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.storage import hub
-from amn_ner.storage.folder import staged
+from amn_ner.storage.hub import Destination
 from amn_ner.storage.loading import is_ours
 from amn_ner.text.errors import one_message
-from amn_ner.text.records import Record, as_spans
 from amn_ner.text.settings import CHOICES, FORMAT_VERSION
 from amn_ner.training import checkpoints
 from amn_ner.training.batches import Epochs, collate
@@ -35,7 +29,7 @@ from amn_ner.training.calibration import calibrate
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
-from amn_ner.training.launch import start_accelerator
+from amn_ner.training.launch import compute_dtype, start_accelerator
 from amn_ner.training.masking import mask_in_training
 from amn_ner.training.new_model import new_model
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
@@ -43,6 +37,7 @@ from amn_ner.training.progress import progress_bar
 from amn_ner.training.recipes import RECIPES, continued_recipe, default_batch_size, default_epochs
 from amn_ner.training.summary import training_summary
 from amn_ner.training.type_vectors import embed_types_from_encoder, embed_types_from_words, read_word_vectors
+from amn_ner.training.validation import Validation
 
 logger = logging.getLogger("amn_ner")
 
@@ -114,14 +109,14 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group.add_argument("--report_to", choices=("tensorboard", "none"), help="logs go to OUTPUT_DIR/logs")
     group.add_argument("--push_to_hub", action="store_true", help="upload the model, with its training sentences")
     group.add_argument("--hub_model_id", help="default: the name of --output_dir")
-    group.add_argument("--hub_public", action="store_true", help="make a new repo public")
+    group.add_argument("--hub_public", action="store_true", help="let anyone read the training sentences")
 
     return parser.parse_args(argv)
 
 
 def train(args: argparse.Namespace) -> None:
     accelerator = start_accelerator(args.threads, args.report_to, args.output_dir)
-    records, validation = load_records(args)
+    records, validation_records = load_records(args)
     checkpoints.check_output_dir(args)
 
     # A new model or one of ours, with the pieces that it trains on added to its memory.
@@ -145,8 +140,10 @@ def train(args: argparse.Namespace) -> None:
             embed_types_from_encoder(model)
     del words
     identity = checkpoints.run_identity(args, records, model, accelerator.num_processes)
-    ner = AMNPipeline(model.to(accelerator.device), tokenizer, device=accelerator.device)
-    cache = StateCache(model)
+    dtype = compute_dtype(accelerator)
+    ner = AMNPipeline(model.to(accelerator.device), tokenizer, device=accelerator.device, dtype=dtype)
+    validate = Validation(ner, validation_records, records, accelerator)
+    cache = StateCache(model, dtype)
 
     # One step's batch is shared out over the processes and the accumulation steps.
     lengths = np.array([len(row.text) for row in old_rows + rows])
@@ -162,7 +159,7 @@ def train(args: argparse.Namespace) -> None:
         num_steps = steps_per_epoch * (args.num_train_epochs or usual_epochs)
     checkpoint_every = steps_per_epoch if args.checkpointing_steps == "epoch" else args.checkpointing_steps
     learning_rate = recipe.learning_rate if args.learning_rate is None else args.learning_rate
-    unseen_types = UnseenTypes(model) if config.retriever == "category" else None
+    unseen_types = UnseenTypes(model, dtype) if config.retriever == "category" else None
     optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor, recipe.layer_decay)
     if recipe.mask_share:
         mask_in_training(model.encoder.get_input_embeddings(), tokenizer, recipe.mask_share)
@@ -173,22 +170,25 @@ def train(args: argparse.Namespace) -> None:
     if unseen_types:
         stateful["types"] = unseen_types
 
-    first_step, history = 0, []
+    first_step = 0
     if resumed:
-        first_step, history = state["step"], state["history"]
+        first_step, validate.history = state["step"], state["history"]
         for name, part in stateful.items():
             part.load_state_dict(state[name])
         logger.info("Resuming from %s.", resumed)
-    repo_id = None
+    destination = None
     if args.push_to_hub and accelerator.is_main_process:
-        repo_id = hub.open_repo(args.hub_model_id or args.output_dir.resolve().name, args.hub_public)
+        name = args.hub_model_id or args.output_dir.resolve().name
+        retry = shlex.join(["amn-ner", "push", str(args.output_dir), name, *["--public"] * args.hub_public])
+        destination = Destination(name, not args.hub_public, public_flag="--hub_public", retry=f"To retry: {retry}")
+        destination.open(holds_text=any(model.memory.size))
     if unseen_types and not resumed:
         unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
     types = unseen_types.predicted if unseen_types else None
     dataset = training_columns(old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types)
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
-    if accelerator.is_main_process and not resumed:
+    if accelerator.is_main_process and not (resumed and checkpoints.is_own(resumed, args.output_dir)):
         checkpoints.remove_checkpoints(args.output_dir)
     logger.info(
         "Training on %d pieces with %d types, for %d steps (%.3g epochs) on %s, mixed precision: %s.",
@@ -224,11 +224,16 @@ def train(args: argparse.Namespace) -> None:
         progress.update()
         accelerator.log({"train/loss": loss, "train/learning_rate": schedule.get_last_lr()[0]}, step + 1)
 
-        if validation and (step + 1) % (args.eval_steps or steps_per_epoch) == 0 and step + 1 < num_steps:
+        if validate and (step + 1) % (args.eval_steps or steps_per_epoch) == 0 and step + 1 < num_steps:
             with cache.completed():
-                validate(ner, validation, accelerator, step + 1, steps_per_epoch, history)
+                validate(step + 1, steps_per_epoch)
         if checkpoint_every and (step + 1) % checkpoint_every == 0 and accelerator.is_main_process:
-            state = {"format_version": FORMAT_VERSION, "step": step + 1, "identity": identity, "history": history}
+            state = {
+                "format_version": FORMAT_VERSION,
+                "step": step + 1,
+                "identity": identity,
+                "history": validate.history,
+            }
             state |= {name: part.state_dict() for name, part in stateful.items()}
             checkpoints.save_checkpoint(args.output_dir, ner, state, args.save_total_limit)
     progress.close()
@@ -238,37 +243,15 @@ def train(args: argparse.Namespace) -> None:
     if held_out:
         calibrate(ner, to_rows(held_out, tokenizer, config, first_record + len(fitted)))
     ner.remember(ner.list_corrections())  # a lesson is what the model gets wrong, which has now changed
-    if validation:
-        scores = validate(ner, validation, accelerator, num_steps, steps_per_epoch, history)
-        config.training_summary |= {"scores": scores, "history": history}
+    if validate:
+        scores = validate(num_steps, steps_per_epoch, last=True)
+        config.training_summary |= {"scores": scores, "history": validate.history}
     if accelerator.is_main_process:
-        with staged(args.output_dir, other_model=True) as scratch:
-            ner.save_pretrained(scratch)
+        checkpoints.save_finished(ner, args.output_dir, args.overwrite_output_dir)
         logger.info("Saved the model in %s.", args.output_dir)
     accelerator.end_training()
-    if repo_id:
-        hub.push(args.output_dir, config, repo_id, args.hub_public)
-
-
-def validate(
-    ner: AMNPipeline,
-    records: list[Record],
-    accelerator: Accelerator,
-    step: int,
-    steps_per_epoch: int,
-    history: list[dict[str, float]],
-) -> dict[str, Any]:
-    """Score the model, report it, and add it to the history."""
-    ner.model.eval()
-    with accelerator.split_between_processes([record.text for record in records]) as texts:
-        predicted = gather_object([as_spans(entities) for entities in ner(texts)])
-    scores = score(records, predicted)
-    accelerator.log({f"validation/{name}": value for name, value in scores.items() if name != "per_label"}, step)
-    history.append({"epoch": step / steps_per_epoch, "f1": float(scores["f1"])})
-    if accelerator.is_main_process:
-        tqdm.write(f"Epoch {round(step / steps_per_epoch, 2):g}\n{score_table(scores)}\n")
-        sys.stdout.flush()
-    return scores
+    if destination:
+        model.upload(destination, args.output_dir)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

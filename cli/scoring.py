@@ -1,7 +1,7 @@
 """`evaluate` and `score`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
 from amn_ner.data_prep.writing import json_line
 from amn_ner.evaluation.confusion import confusion, error_records
+from amn_ner.storage.folder import holds_model, model_files
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record, Span, as_spans
 
@@ -39,7 +40,9 @@ def evaluate(
     plot: Path | None,
     **hardware: Any,
 ) -> None:
-    """Score a model on a labelled FILE."""
+    """Score a model on a labelled FILE, without the texts that it was trained on or taught."""
+    from amn_ner.evaluation.unseen import unseen
+
     gold = read_labelled(file, reading)
     _check_outputs([file], gold, errors_file, plot)
     ner = options.load_pipeline(model, **hardware)
@@ -49,7 +52,20 @@ def evaluate(
         predicted = tag_with_gold_types(ner.tagger, gold)
     else:
         predicted = [as_spans(found) for found in ner([record.text for record in gold])]
-    _report(gold, predicted, as_json, errors_file, plot, oracle_types)
+    _write_errors(gold, predicted, errors_file)
+    fresh = unseen(ner.tagger, gold, predicted)
+    if not fresh.gold:
+        raise UserError(
+            f"the model was trained on or taught every text in {file}, so they give no true score; use others"
+        )
+    notes: dict[str, tuple[Any, str]] = {"left_out": (fresh.whole, fresh.note * bool(fresh.whole or fresh.partly))}
+    notes["partly_left_out"] = fresh.partly, ""
+    if oracle_types:
+        notes["oracle"] = (
+            "gold types",
+            "Oracle: the memory was chosen by the gold types, so these scores are no result.",
+        )
+    _report(fresh.gold, fresh.predicted, as_json, plot, notes)
 
 
 @click.command()
@@ -78,10 +94,16 @@ def score(
     for record, found in zip(gold, predicted, strict=True):
         if record.text != found.text:
             raise UserError(f"{found.where}: the text differs from that at {record.where}; keep both in one order")
+        # Without a text of its own, a prediction has the gold one, and only its id can tell that it is out of step.
+        if found.text is record.text and None not in (found.id, record.id) and str(found.id) != str(record.id):
+            raise UserError(
+                f"{found.where}: the id is {found.id!r}, but {record.id!r} at {record.where}; keep both in one order"
+            )
         if not found.labelled:
             raise UserError(f'{found.where}: there is no prediction; write "entities": [] for none')
     _check_outputs([gold_file, predicted_file], gold, errors_file, plot)
-    _report(gold, [record.spans for record in predicted], as_json, errors_file, plot)
+    _write_errors(gold, [record.spans for record in predicted], errors_file)
+    _report(gold, [record.spans for record in predicted], as_json, plot, {})
 
 
 def _check_outputs(inputs: Sequence[str], gold: Sequence[Record], errors_file: Path | None, plot: Path | None) -> None:
@@ -89,31 +111,35 @@ def _check_outputs(inputs: Sequence[str], gold: Sequence[Record], errors_file: P
         options.check_folder_of(path)
         if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
             raise UserError(f"writing {path} would overwrite the input")
+        if path.resolve() in model_files(path.resolve().parent) and holds_model(path.resolve().parent):
+            raise UserError(f"writing {path} would overwrite a file of a model")
     if plot:
         from amn_ner.evaluation.plots import check_can_plot
 
         check_can_plot(plot, {span.label for record in gold for span in record.spans})
 
 
+def _write_errors(gold: Sequence[Record], predicted: Sequence[Sequence[Span]], errors_file: Path | None) -> None:
+    if errors_file:
+        errors_file.write_text("".join(f"{json_line(item)}\n" for item in error_records(gold, predicted)), "utf-8")
+
+
 def _report(
     gold: Sequence[Record],
     predicted: Sequence[Sequence[Span]],
     as_json: bool,
-    errors_file: Path | None,
     plot: Path | None,
-    oracle: bool = False,
+    notes: Mapping[str, tuple[Any, str]],
 ) -> None:
+    """Each note is a key of the JSON, with its value there and its sentence above the table."""
     from amn_ner.evaluation import metrics, reports
 
     scores, counts = metrics.score(gold, predicted), confusion(gold, predicted)
     if as_json:
-        print(json_line({**scores, "confusion": counts} | ({"oracle": "gold types"} if oracle else {})))
+        print(json_line({**scores, "confusion": counts} | {key: value for key, (value, _) in notes.items()}))
     else:
-        if oracle:
-            print("Oracle: the memory was chosen by the gold types, so these scores are no result.\n")
-        print(reports.score_table(scores), reports.confusion_table(counts), sep="\n\n")
-    if errors_file:
-        errors_file.write_text("".join(f"{json_line(item)}\n" for item in error_records(gold, predicted)), "utf-8")
+        sentences = [sentence for _, sentence in notes.values() if sentence]
+        print(*sentences, reports.score_table(scores), reports.confusion_table(counts), sep="\n\n")
     if plot:
         from amn_ner.evaluation.plots import plot_confusion
 

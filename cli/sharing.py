@@ -1,5 +1,6 @@
 """`push`, `export` and `demo`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,25 @@ from amn_ner.cli import options
 @click.command()
 @click.argument("model", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("repo")
-@click.option("--public", is_flag=True, help="Make a new repo public. Anyone can then read the training sentences.")
+@click.option(
+    "--public", is_flag=True, help="Let anyone read the training sentences: in a new repo, or one that is public."
+)
 @click.option("--space", is_flag=True, help="Also publish the demo page, as a Space of the same name.")
 def push(model: Path, repo: str, public: bool, space: bool) -> None:
     """Upload a model to the Hub, with the training sentences in its memory."""
-    from amn_ner.storage import hub
+    from amn_ner.storage.hub import Destination
+    from amn_ner.storage.space import check_space, push_space
 
-    ner = options.load_pipeline(str(model), device="cpu")  # a damaged model must not replace a whole one
-    hub.push(model, ner.model.config, hub.open_repo(repo, public), public, space)
+    loaded = options.load_pipeline(str(model), device="cpu").model
+    retry = shlex.join(["amn-ner", "push", str(model), repo, *["--public"] * public, *["--space"] * space])
+    destination = Destination(repo, not public, public_flag="--public", retry=f"To retry: {retry}")
+    holds_text = any(loaded.memory.size)
+    destination.open(holds_text)
+    if space and holds_text:
+        check_space(destination)
+    loaded.upload(destination)
+    if space:
+        push_space(destination, loaded.config)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from amn_ner.cli import options
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
 from amn_ner.data_prep.writing import json_line
-from amn_ner.storage.folder import CONFIG_FILE, staged
+from amn_ner.storage.folder import check_unused, holds_model, locked
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 
@@ -76,29 +76,14 @@ def forget(
         raise click.UsageError("Give either FILE or --all.")
     records = list(read_records(file, reading, otherwise="text")) if file else []
 
-    def apply(ner: "AMNPipeline") -> Sequence[str]:
+    with _changing(model, output_dir) as ner:
         if everything:
             ner.forget_all()
-            return []
         types = ner.model.config.types
-        return ner.forget(
-            [_without_type(record, types) for record in records if record.text.strip()], training=training
-        )
-
-    with _changing(model, output_dir) as ner:
-        if unmatched := apply(ner):
+        named = [_without_type(record, types) for record in records if record.text.strip()]
+        if unmatched := ner.forget(named, training=training):
             hint = "" if training else "; --training also looks in the memory"
             logger.warning("%d text(s) matched nothing, the first %r%s.", len(unmatched), unmatched[0][:30], hint)
-    if (training or everything) and not output_dir:
-        from amn_ner.training.checkpoints import STATE_FILE, checkpoints_in, remove_partial
-
-        remove_partial(Path(model))
-        for checkpoint in checkpoints_in(Path(model)):
-            with _changing(str(checkpoint), None) as ner:
-                memory = ner.model.memory.sentences
-                apply(ner)
-                if ner.model.memory.sentences is not memory:
-                    (checkpoint / STATE_FILE).unlink(missing_ok=True)  # it holds the cache of the erased texts' states
 
 
 def _without_type(record: Record, types: Sequence[str]) -> Record:
@@ -109,29 +94,19 @@ def _without_type(record: Record, types: Sequence[str]) -> Record:
 
 @contextmanager
 def _changing(model: str, output_dir: Path | None) -> Iterator["AMNPipeline"]:
-    """Load a model and save what changed, under a lock so that two commands do not undo each other."""
-    from filelock import FileLock
-
-    from amn_ner.storage.corrections_file import write_corrections
-    from amn_ner.storage.folder import CORRECTIONS_FILE
-
+    """Load a model and save what changed, under its lock so that two commands take turns."""
     folder = output_dir or Path(model)
     in_place = folder.resolve() == Path(model).resolve()
-    if in_place and not folder.is_dir():
-        raise UserError(f"{model} is not a folder; to change a model from the Hub, give --output_dir")
-    if not in_place and (folder / CONFIG_FILE).exists():
-        raise UserError(f"{folder} already holds a model; choose another --output_dir")
-    with FileLock(folder / ".lock") if in_place else nullcontext():
+    if not in_place:
+        check_unused(folder)
+    elif not folder.is_dir():
+        raise UserError(f"there is no folder {model}; to change a model from the Hub, give --output_dir")
+    with locked(folder) if in_place and holds_model(folder) else nullcontext():
         ner = options.load_pipeline(model)
-        memory = ner.model.memory.sentences
+        before = ner.model.memory
         yield ner
-        corrections = ner.model.memory.corrections
-        if in_place and ner.model.memory.sentences is memory:
-            with staged(folder) as scratch:
-                write_corrections(corrections, scratch / CORRECTIONS_FILE)
+        if in_place and ner.model.memory.sentences is before.sentences:
+            ner.model.save_corrections(folder)
         else:
             ner.save_pretrained(folder)
-    logger.info(
-        "%s now has %d taught text(s), %d rule(s) and %d memory sentence(s).",
-        *(folder, len(corrections.taught), len(corrections.rules), len(ner.model.memory.sentences)),
-    )
+    logger.info("%s now has %d taught text(s), %d rule(s) and %d memory sentence(s).", folder, *ner.model.memory.size)

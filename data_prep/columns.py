@@ -50,9 +50,14 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_r
         whole: set[Span] = set()
         for piece in pieces:
             spans = record.spans[ends.searchsorted(piece.start, side="right") : starts.searchsorted(piece.end)]
-            whole.update(span for span in spans if piece.start <= span.start and span.end <= piece.end)
-            tags = spans_to_tags((span.shifted(-piece.start) for span in spans), piece.end - piece.start, types)
-            rows.append(Row(record.text[piece.start : piece.end], (), tags, number, piece.start))
+            # What a window's edge leaves of an entity is neither an entity nor O, so the row does without it.
+            start = max([piece.start, *(span.end for span in spans if span.start < piece.start)])
+            end = min([piece.end, *(span.start for span in spans if span.end > piece.end)])
+            inside = [span for span in spans if start <= span.start and span.end <= end]
+            whole.update(inside)
+            if start < end:
+                tags = spans_to_tags((span.shifted(-start) for span in inside), end - start, types)
+                rows.append(Row(record.text[start:end], (), tags, number, start))
         lost += [record.place_of(span) for span in record.spans if span not in whole]
     if lost:
         logger.warning(

@@ -1,8 +1,10 @@
 """Hold whole records out of training."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 
+from amn_ner.text.comparing import folded
 from amn_ner.text.records import Record
 
 _CALIBRATION_SHARE = 0.03
@@ -11,8 +13,23 @@ _MIN_CALIBRATION_ENTITIES = 200
 
 
 def hold_out(records: Sequence[Record], count: int, seed: int) -> tuple[list[Record], list[Record]]:
-    """The rest, and `count` random records, both in their order."""
-    held = set(random.Random(seed).sample(range(len(records)), count))
+    """The rest, and about `count` random records, both in their order.
+
+    A text's copies stay together, and the rest keeps an example of every type.
+    """
+    copies: dict[str, list[int]] = {}
+    for index, record in enumerate(records):
+        copies.setdefault(folded(record.text), []).append(index)
+    groups, generator = list(copies.values()), random.Random(seed)
+    left = Counter(span.label for record in records for span in record.spans)
+    held: set[int] = set()
+    for group in [*generator.sample(groups, min(count, len(groups))), *generator.sample(groups, len(groups))]:
+        if len(held) >= count:
+            break
+        taken = Counter(span.label for index in group for span in records[index].spans)
+        if group[0] not in held and all(left[label] > number for label, number in taken.items()):
+            held.update(group)
+            left -= taken
     return (
         [record for index, record in enumerate(records) if index not in held],
         [record for index, record in enumerate(records) if index in held],

@@ -16,8 +16,10 @@ def character_tokenizer(encoder: str) -> PreTrainedTokenizerFast:
     if None in special.values():
         raise UserError(f"{encoder} is not a BERT-like encoder: its tokenizer lacks one of {', '.join(special)}")
     vocabulary = source.get_vocab()
-    if " " not in vocabulary and "[unused1]" in vocabulary:
-        vocabulary[" "] = vocabulary.pop("[unused1]")
+    if source.mask_token in vocabulary:
+        special["mask_token"] = source.mask_token
+    if " " not in vocabulary and (spare := next((one for one in ("[unused1]", "▁") if one in vocabulary), None)):
+        vocabulary[" "] = vocabulary.pop(spare)
 
     # Each step keeps the length. NFKC would not, nor would lowercasing İ.
     steps: list[normalizers.Normalizer] = [normalizers.Replace(Regex(r"\s"), " ")]

@@ -7,12 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ..text.comparing import Erasure, folded, stands_alone
 from ..text.errors import UserError
 from ..text.records import Record, Span, without_overlaps
 from .trie import Finder
-
-# A shorter text may well be part of a longer name, so it is recognised only between punctuation or spaces.
-_MIN_EMBEDDED_LENGTH = 6
 
 
 class Taught(NamedTuple):
@@ -75,9 +73,30 @@ class Corrections:
         }
         return set(), names | ({record.text} & self.rules.keys())
 
-    def holding(self, text: str) -> tuple[set[str], set[str]]:
-        """The taught texts and the rules in which a text occurs."""
-        return {other for other in self.taught if text in other}, {name for name in self.rules if text in name}
+    def erased_by(self, erasure: Erasure) -> tuple[set[str], set[str]]:
+        """The taught texts that hold a text, also in their id, or that it holds; and the rules that hold it."""
+        texts, names = self._folded
+        return (
+            {
+                text
+                for text, key, identity in texts
+                if erasure.key in key or erasure.key in identity or erasure.holds(key)
+            },
+            {name for name, key in names if erasure.key in key},
+        )
+
+    def has_text(self, text: str) -> bool:
+        return folded(text) in self._folded_texts
+
+    @cached_property
+    def _folded(self) -> tuple[list[tuple[str, str, str]], list[tuple[str, str]]]:
+        ids = ("" if item.record.id is None else str(item.record.id) for item in self.taught.values())
+        texts = [(text, folded(text), folded(identity)) for text, identity in zip(self.taught, ids, strict=True)]
+        return texts, [(name, folded(name)) for name in self.rules]
+
+    @cached_property
+    def _folded_texts(self) -> set[str]:
+        return {key for _, key, _ in self._folded[0]}
 
     def without(self, texts: set[str], names: set[str]) -> "Corrections":
         return Corrections(
@@ -92,7 +111,7 @@ class Corrections:
         """
         entities: dict[Span, Source] = {}
         settled: set[int] = set()
-        for start, end, _ in without_overlaps(self._taught_in(text)):
+        for start, end, _ in without_overlaps(self.taught_in(text)):
             taught = self.taught[text[start:end]].record
             entities.update({span.shifted(start): Source(taught.text, span) for span in taught.spans})
             settled.update(range(start, end))
@@ -102,17 +121,12 @@ class Corrections:
             settled.update(range(span.start, span.end))
         return entities, settled
 
-    def _taught_in(self, text: str) -> Iterator[Span]:
-        def is_break(position: int) -> bool:
-            return position in (0, len(text)) or not text[position - 1 : position + 1].isalnum()
-
+    def taught_in(self, text: str) -> Iterator[Span]:
+        """Each place where a taught text stands in a text."""
         for start, opening in self._opening_finder(text):
             for taught in self._by_opening[opening]:
-                end = start + len(taught)
-                if text.startswith(taught, start) and (
-                    len(taught) >= _MIN_EMBEDDED_LENGTH or (is_break(start) and is_break(end))
-                ):
-                    yield Span(start, end, "")
+                if text.startswith(taught, start) and stands_alone(text, start, start + len(taught)):
+                    yield Span(start, start + len(taught), "")
 
     @cached_property
     def _by_opening(self) -> dict[str, list[str]]:

@@ -1,9 +1,10 @@
 """All that a model remembers, as one value."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..text.comparing import Erasure
 from ..text.records import Record
 from .corrections import Corrections
 from .lessons import Lessons
@@ -12,10 +13,15 @@ from .sentences import Sentences
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """Teaching and erasing return a new one, so threads and visitors need no lock and no copy of the model."""
+    """Teaching and erasing return a new one, so threads and visitors need no lock and no copy of the model.
+
+    Attributes:
+        erased: The texts erased since loading, "" for all. Never stored: a save erases them from the checkpoints.
+    """
 
     sentences: Sentences
     corrections: Corrections = field(default_factory=Corrections)
+    erased: tuple[str, ...] = ()
 
     @cached_property
     def lessons(self) -> Lessons:
@@ -25,14 +31,15 @@ class Memory:
         """Without the corrections that the records name, and the texts that matched nothing.
 
         Args:
-            training: Also without every sentence and correction in which one of the texts occurs.
+            training: Also without every sentence and correction that holds one of the texts, or that one of them holds.
         """
-        texts, names, rows, unmatched = set(), set(), set(), []
+        texts, names, rows, unmatched, erased = set(), set(), set(), [], list(self.erased)
         for record in records:
             named, held = [self.corrections.named_by(record)], []
-            if training and record.text.strip():
-                named.append(self.corrections.holding(record.text))
-                held = self.sentences.rows_holding(record.text)
+            if training and (erasure := Erasure(record.text)).key:
+                named.append(self.corrections.erased_by(erasure))
+                held = self.sentences.rows_erased_by(erasure)
+                erased.append(record.text)
             for named_texts, named_rules in named:
                 texts |= named_texts
                 names |= named_rules
@@ -40,7 +47,16 @@ class Memory:
             if not held and not any(map(any, named)):
                 unmatched.append(record.text)
         sentences = self.sentences.without(rows) if rows else self.sentences
-        return replace(self, sentences=sentences, corrections=self.corrections.without(texts, names)), unmatched
+        return Memory(sentences, self.corrections.without(texts, names), tuple(erased)), unmatched
 
     def emptied(self) -> "Memory":
-        return Memory(self.sentences.without(range(len(self.sentences))))
+        return Memory(self.sentences.without(range(len(self.sentences))), erased=("",))
+
+    def erasing(self, erased: Sequence[str]) -> "Memory":
+        """With another memory's `erased` done to this one too."""
+        return self.emptied() if "" in erased else self.without(map(Record, erased), training=True)[0]
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """The numbers of taught texts, rules and sentences."""
+        return len(self.corrections.taught), len(self.corrections.rules), len(self.sentences)

@@ -1,16 +1,15 @@
 """An index of the strings that the sentences label, and of how often they label each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from .arrays import ranges, span_bounds, type_of
+from .arrays import ranges, span_bounds, type_of, visible
 from .trie import Trie
 
 NUM_MATCH_FEATURES = 8
-_MAX_EXAMPLES = 64  # bounds the work for one piece, whatever the memory's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +40,18 @@ class Matches:
 
 
 class MentionIndex:
-    """Every occurrence of every string that the memory labels somewhere, with how it is labelled there."""
+    """Every occurrence of every string that the memory labels somewhere, with how it is labelled there.
 
-    def __init__(self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray) -> None:
+    Args:
+        first_rows: For the index of each type that was added later, the first row that was labelled for it.
+
+    Attributes:
+        unjudged: The positions of strings that are bare only because their row is older than their type.
+    """
+
+    def __init__(
+        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, first_rows: Mapping[int, int]
+    ) -> None:
         starts, ends = span_bounds(tags)
         self._trie = Trie(token_ids, starts, ends - starts)
         self._types = type_of(tags)
@@ -58,8 +66,12 @@ class MentionIndex:
         at, lengths, words = self._trie.find(token_ids, offsets[row_at + 1])
         otherwise = np.where(at + lengths <= entity_end[at], self._num_uses - 2, self._num_uses - 1)
         uses = np.where(self._word_at[at] == words, self._types[at], otherwise)
+        judged_from = np.full(len(starts), self._num_rows)
+        np.minimum.at(judged_from, self._trie.words, [first_rows.get(kind, 0) for kind in self._types[starts].tolist()])
+        early = row_at[at] < judged_from[words]
+        self.unjudged = np.intersect1d(ranges(at[early], lengths[early]), np.flatnonzero(tags == 0))
         # Sorted by word, use and row, so that a count over any range of rows is two binary searches.
-        self._occurrences = np.sort(self._first_key(words, uses) + row_at[at])
+        self._occurrences = np.sort((self._first_key(words, uses) + row_at[at])[~early])
 
     def _first_key(self, words: np.ndarray, uses: np.ndarray) -> np.ndarray:
         return (words * self._num_uses + uses) * self._num_rows
@@ -80,15 +92,16 @@ class MentionIndex:
         bounds = owners.searchsorted(np.arange(len(offsets))).tolist()
         return [Matches(*(column[first:last] for column in columns)) for first, last in pairwise(bounds)]
 
-    def examples(self, word: np.ndarray, kind: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        """Some rows that label the word with that type."""
+    def example(self, word: np.ndarray, kind: np.ndarray, preferred: np.ndarray, hidden: np.ndarray) -> int:
+        """The first of the preferred rows that labels the word with that type, or else the first visible one."""
         key = self._first_key(word, kind)
-        if not len(hidden):
-            first, last = self._occurrences.searchsorted([key, key + self._num_rows])
-            return self._occurrences[first : min(last, first + _MAX_EXAMPLES)] - key
-        edges = np.concatenate([[0], hidden[np.lexsort(hidden.T[::-1])].ravel(), [self._num_rows]])
-        first, last = self._occurrences.searchsorted(key + edges).reshape(-1, 2).T
-        return self._occurrences[ranges(first, (last - first).clip(0, _MAX_EXAMPLES))] - key
+        first, last = self._occurrences.searchsorted([key, key + self._num_rows])
+        keys = self._occurrences[first:last]
+        labelling = keys[keys.searchsorted(key + preferred).clip(max=len(keys) - 1)] == key + preferred
+        if labelling.any():
+            return int(preferred[labelling.argmax()])
+        rows = keys[keys.searchsorted(key + np.append(0, hidden[:, 1])).clip(max=len(keys) - 1)] - key
+        return int(rows[visible(rows, hidden)].min())
 
     def align(self, matches: Matches, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pair the characters of each match with those of the same labelled mention among the flat `positions`.

@@ -31,7 +31,10 @@ class NgramIndex:
         grams = np.unique(_grams(token_ids)[0])
         first = self._bounds[self._grams.searchsorted(grams)]
         last = self._bounds[self._grams.searchsorted(grams, side="right")]
-        postings = ranges(first, (last - first).clip(max=_MAX_POSTINGS))
+        # A common gram gives an even sample of its rows, from the oldest to the newest.
+        sizes = (last - first).clip(max=_MAX_POSTINGS)
+        steps = ranges(np.zeros_like(sizes), sizes) * np.repeat(last - first - 1, sizes)
+        postings = np.repeat(first, sizes) + steps // np.repeat((sizes - 1).clip(min=1), sizes)
         rows, slots = np.unique(self._rows[postings], return_inverse=True)
         shown = visible(rows, hidden)
         return rows[shown], np.bincount(slots, self._weights[postings])[shown]

@@ -153,17 +153,20 @@ class Retriever:
         Mentions take turns, longest first, each with its most frequent type first.
         """
         rows, similarity = self.sentences.ngrams.similar(token_ids, hidden)
-        similarity_of = dict(zip(rows.tolist(), similarity.tolist(), strict=True))
+        similar = rows[np.argsort(-similarity, kind="stable")]
         distinct = np.unique(matches.words, return_index=True)[1]
         counts = matches.counts[distinct, :-2]
         match, kind = np.nonzero(counts > _MIN_SHARE * matches.counts[distinct].sum(1, keepdims=True))
         turn = np.argsort(np.argsort(-counts, axis=1, kind="stable"), axis=1)[match, kind]
         order = np.lexsort((distinct[match], -matches.lengths[distinct[match]], turn))[: self.settings.num_memory]
-        chosen = []
-        for word, label in zip(matches.words[distinct[match[order]]], kind[order], strict=True):
-            examples = self.sentences.mentions.examples(word, label, hidden).tolist()
-            chosen.append(max(examples, key=lambda row: similarity_of.get(row, 0.0)))
-        return chosen + rows[np.argsort(-similarity, kind="stable")[: self.settings.num_memory]].tolist()
+        words, count = matches.words[distinct[match[order]]], self.settings.num_memory
+        chosen = [
+            self.sentences.mentions.example(*pair, similar, hidden) for pair in zip(words, kind[order], strict=True)
+        ]
+        chosen = list(dict.fromkeys(chosen + similar[:count].tolist()))[:count]
+        same_text = np.array(self.sentences.rows_with(token_ids), np.int64)
+        newest = same_text[visible(same_text, hidden)][-1:].tolist()
+        return chosen if set(newest) <= set(chosen) else chosen[: count - 1] + newest
 
     def _random(self, token_ids: np.ndarray, hidden: np.ndarray) -> list[int]:
         generator = np.random.default_rng(token_ids.tolist())

@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ..text.comparing import Erasure, folded
 from .arrays import code_points, ranges, span_bounds, type_of
 from .distances import parts_of_speech
 from .mentions import MentionIndex
 from .ngrams import NgramIndex
 from .tag_counts import TagCounts
+
+_BY_CHARACTER = ("chars", "token_ids", "tags", "keys")
 
 
 class Row(NamedTuple):
@@ -42,6 +45,7 @@ class Sentences:
         offsets: (rows + 1,) where each row starts in those four.
         records: (rows,) the number of the record that a row was cut from, ascending.
         starts: (rows,) where the row starts in that record's text.
+        labelled_from: For the index of each type that was added later, the first record that was labelled for it.
     """
 
     chars: np.ndarray
@@ -51,6 +55,7 @@ class Sentences:
     offsets: np.ndarray
     records: np.ndarray
     starts: np.ndarray
+    labelled_from: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row], key_size: int) -> "Sentences":
@@ -58,7 +63,7 @@ class Sentences:
         return cls(
             chars=chars,
             token_ids=np.fromiter(chain.from_iterable(row.token_ids for row in rows), np.int32),
-            tags=np.fromiter(chain.from_iterable(row.tags for row in rows), np.int16).clip(min=0),
+            tags=np.fromiter(chain.from_iterable(row.tags for row in rows), np.int16),
             keys=np.zeros((len(chars), key_size), np.int8),
             offsets=np.cumsum([0, *(len(row.text) for row in rows)], dtype=np.int64),
             records=np.array([row.record for row in rows], np.int32),
@@ -66,7 +71,7 @@ class Sentences:
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in (*_BY_CHARACTER, "offsets", "records", "starts")}
 
     def __len__(self) -> int:
         return len(self.records)
@@ -77,7 +82,12 @@ class Sentences:
 
     @cached_property
     def mentions(self) -> MentionIndex:
-        return MentionIndex(self.token_ids, self.tags, self.offsets)
+        return MentionIndex(
+            self.token_ids,
+            self.tags,
+            self.offsets,
+            {kind: int(self.records.searchsorted(first)) for kind, first in self.labelled_from.items()},
+        )
 
     @cached_property
     def ngrams(self) -> NgramIndex:
@@ -85,7 +95,9 @@ class Sentences:
 
     @cached_property
     def tag_counts(self) -> TagCounts:
-        return TagCounts(self.token_ids, self.tags, self.offsets)
+        return TagCounts(
+            self.token_ids, self.tags, self.offsets, self.mentions.unjudged if self.labelled_from else None
+        )
 
     @cached_property
     def parts_of_speech(self) -> list[str]:
@@ -116,37 +128,58 @@ class Sentences:
         as_long = rows[self.lengths[rows] == len(token_ids)]
         return any(np.array_equal(self.token_ids[self.extent(row)], token_ids) for row in as_long)
 
+    def rows_with(self, token_ids: np.ndarray) -> list[int]:
+        """The rows that are exactly this piece, oldest first."""
+        return self._rows_by_tokens.get(token_ids.astype(np.int32).tobytes(), [])
+
     def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
         """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
         first = last = 0
         if row >= 0:
             first, last = self.records.searchsorted([self.records[row], self.records[row] + 1])
-        same_text = self._rows_by_tokens.get(token_ids.astype(np.int32).tobytes(), [])
+        same_text = self.rows_with(token_ids)
         return np.array([(first, last), *((other, other + 1) for other in same_text if not first <= other < last)])
 
-    def rows_holding(self, text: str) -> list[int]:
-        """The rows that hold any part of an occurrence of `text`. Whitespace is ignored, as cutting drops some."""
-        wanted = re.compile(re.escape("".join(text.split())))
-        return [
-            row
-            for record_text, extents in self._record_texts
-            if wanted.pattern
-            for match in wanted.finditer(record_text)
-            for row, start, end in extents
-            if start < match.end() and match.start() < end
-        ]
+    def rows_erased_by(self, erasure: Erasure) -> list[int]:
+        """The rows that hold any part of an occurrence of the text, and those that it holds."""
+        rows = []
+        for key, extents in self._folded_records:
+            found = (
+                [match.start() for match in re.finditer(f"(?={re.escape(erasure.key)})", key)]
+                if erasure.key in key
+                else []
+            )
+            rows += [
+                row
+                for row, start, end in extents
+                if any(start - len(erasure.key) < at < end for at in found) or erasure.holds(key[start:end])
+            ]
+        return rows
+
+    def rows_of(self, text: str) -> list[int]:
+        """The rows that are this text, or that were cut from it."""
+        return self._rows_by_folded_text.get(folded(text), [])
 
     @cached_property
-    def _record_texts(self) -> list[tuple[str, list[tuple[int, int, int]]]]:
-        """Each record's text without whitespace, and the extent of each of its rows there."""
+    def _rows_by_folded_text(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for key, extents in self._folded_records:
+            for row, start, end in extents:
+                for text in {key, key[start:end]}:
+                    rows.setdefault(text, []).append(row)
+        return rows
+
+    @cached_property
+    def _folded_records(self) -> list[tuple[str, list[tuple[int, int, int]]]]:
+        """Each record's folded text, and the extent of each of its rows there."""
         records = []
         for _, rows in groupby(range(len(self)), self.records.__getitem__):
             parts, extents, length, covered = [], [], 0, 0
             for row in rows:
                 text, start = self.text(row), int(self.starts[row])
-                parts.append("".join(text[max(covered - start, 0) :].split()))
+                parts.append(folded(text[max(covered - start, 0) :]))
                 length, covered = length + len(parts[-1]), start + len(text)
-                extents.append((row, length - len("".join(text.split())), length))
+                extents.append((row, length - len(folded(text)), length))
             records.append(("".join(parts), extents))
         return records
 
@@ -202,13 +235,15 @@ class Sentences:
         """With more rows, whose keys are still to be encoded."""
         added = Sentences.of_rows(rows, self.keys.shape[1]).arrays()
         added["offsets"] = added["offsets"][1:] + self.offsets[-1]
-        return Sentences(**{name: np.concatenate([array, added[name]]) for name, array in self.arrays().items()})
+        arrays = {name: np.concatenate([array, added[name]]) for name, array in self.arrays().items()}
+        return Sentences(**arrays, labelled_from=self.labelled_from)
 
     def without(self, rows: Iterable[int]) -> "Sentences":
         kept = np.setdiff1d(np.arange(len(self)), np.fromiter(rows, np.int64))
         characters = ranges(self.offsets[kept], self.lengths[kept])
-        return Sentences(
-            **{name: getattr(self, name)[characters] for name in ("chars", "token_ids", "tags", "keys")},
+        return replace(
+            self,
+            **{name: getattr(self, name)[characters] for name in _BY_CHARACTER},
             offsets=np.concatenate([[0], np.cumsum(self.lengths[kept])]),
             records=self.records[kept],
             starts=self.starts[kept],

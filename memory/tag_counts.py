@@ -21,7 +21,11 @@ class TagCounts:
     So one context's tags lie together when sorted, and each kind can be sorted apart, which takes less time and RAM.
     """
 
-    def __init__(self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray) -> None:
+    def __init__(
+        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, unjudged: np.ndarray | None = None
+    ) -> None:
+        """The `unjudged` positions are left out: nobody has said whether their O is right."""
+        self._counted = slice(None) if unjudged is None else np.setdiff1d(np.arange(len(tags)), unjudged)
         self._token_ids, self._tags, self._lengths = token_ids, tags, np.diff(offsets)
         kinds = (np.unique(keys, return_counts=True) for keys in self._keys_by_kind())
         keys, counts = zip(*((keys, counts.astype(np.int32)) for keys, counts in kinds), strict=True)
@@ -29,12 +33,12 @@ class TagCounts:
 
     def _keys_by_kind(self) -> Iterator[np.ndarray]:
         tags = self._tags.astype(np.uint64)
-        return (contexts | tags for contexts in _contexts(self._token_ids, self._lengths))
+        return ((contexts | tags)[self._counted] for contexts in _contexts(self._token_ids, self._lengths))
 
     @cached_property
     def _occurrences(self) -> np.ndarray:
         """Sorted by key and row, so that training can take away a range of rows with two binary searches."""
-        rows = np.repeat(np.arange(len(self._lengths)), self._lengths)
+        rows = np.repeat(np.arange(len(self._lengths)), self._lengths)[self._counted]
         parts = []
         for keys in self._keys_by_kind():
             order = np.argsort(keys)  # a search for sorted keys stays in the CPU's cache

@@ -92,10 +92,10 @@ class JointAttention(nn.Module):
     def forward(self, keys: Tensor, token_ids: Tensor, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
         """The attention weights and the strength of each vote, both (B, L, n * M)."""
         # The empty slot comes last, with a key of zeros.
-        memory_keys = nn.functional.pad(nn.functional.normalize(retrieved.states.flatten(1, 2), dim=-1), (0, 0, 0, 1))
+        memory_keys = nn.functional.pad(_unit(retrieved.states.flatten(1, 2)), (0, 0, 0, 1))
         bias = self.by_run[0, 0].where(retrieved.token_ids.flatten(1) >= 0, -1e4)
         bias = torch.cat([bias, self.empty_score.expand(len(bias), 1)], dim=1)
-        scores = torch.baddbmm(bias[:, None], self.cosine_scale * nn.functional.normalize(keys, dim=-1), memory_keys.mT)
+        scores = torch.baddbmm(bias[:, None], self.cosine_scale * _unit(keys), memory_keys.mT)
 
         # Few pairs are equal or matched, so only those are looked up.
         runs = common_runs(token_ids, retrieved.token_ids).flatten(2)
@@ -107,6 +107,10 @@ class JointAttention(nn.Module):
             scores.index_put_(cells, added[:, 0], accumulate=True)
             strength.index_put_(cells, added[:, 1], accumulate=True)
         return scores.softmax(-1)[..., :-1], strength
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return nn.functional.normalize(vectors, dim=-1, eps=1e-4)  # the usual eps is 0 in float16, and padding is all zeros
 
 
 def common_runs(token_ids: Tensor, memory_token_ids: Tensor) -> Tensor:

@@ -45,6 +45,8 @@ class TorchBackend:
 
     def run(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None) -> Scores:
         device = self.model.device
+        if self.model.training:
+            self.model.eval()  # a trainer leaves dropout on
         with torch.inference_mode(), computing_in(self.dtype, device):
             inputs = (torch.from_numpy(array).to(device) for array in (input_ids, mask))
             output = self.model(*inputs, reading=reading, output_memory=True)

@@ -20,14 +20,36 @@ _ROWS_ENCODED_TOGETHER = 32
 
 
 class ModelWithMemory(PreTrainedModel):
-    """The memory is no buffer, so its size is no part of the config, and it stays on the CPU, where it is searched."""
+    """The memory is no buffer, so its size is no part of the config, and it stays on the CPU, where it is searched.
+
+    Attributes:
+        tokenizer: The one that was loaded with the model, or that its pipeline was given.
+        compute_dtype: The precision asked for at loading. The weights stay in float32, so a save loses nothing.
+    """
+
+    tokenizer: Any = None
+    compute_dtype: torch.dtype | None = None
+    _keys_are_stale = False
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.memory = Memory(Sentences.of_rows([], config.stored_key_size))
 
     def set_sentences(self, sentences: Sentences) -> None:
+        added = {self.config.types.index(label): first for label, first in self.config.labelled_from.items()}
+        if sentences.labelled_from != added:
+            sentences = replace(sentences, labelled_from=added)
         self.memory = replace(self.memory, sentences=sentences)
+
+    def catch_up(self) -> None:
+        """Renew what was made from the weights, if a trainer other than ours has changed them since."""
+        if self._keys_are_stale:
+            self.encode_memory()
+
+    def note_training(self) -> None:
+        """A trainer other than ours keeps no cache of keys, and leaves the validation scores those of other weights."""
+        self._keys_are_stale = True
+        self.config.training_summary.pop("scores", None)
 
     def look_up(self, input_ids: Tensor, mask: Tensor, memory_ids: Tensor | None, row_ids: Tensor | None) -> Reading:
         own_rows = None
@@ -47,7 +69,8 @@ class ModelWithMemory(PreTrainedModel):
         return (self.type_classifier.eval()(*inputs)[0] > 0).cpu().numpy()
 
     def encode_memory(self, rows: Sequence[int] | None = None) -> None:
-        """Renew the stored keys from the present weights, as is due after training with a loop of your own."""
+        """Renew the stored keys from the present weights, which a save after the stock `Trainer` also does."""
+        self._keys_are_stale &= rows is not None
         if self.config.stored_key_size:
             sentences = self.memory.sentences
             keys = sentences.keys.copy()

@@ -45,8 +45,7 @@ class OnnxEncoder(nn.Module):
         self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def save(self, path: Path) -> None:
-        if path.resolve() != self.path:
-            shutil.copyfile(self.path, path)
+        shutil.copyfile(self.path, path)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> BaseModelOutput:
         inputs = {"input_ids": input_ids.cpu().numpy(), "attention_mask": attention_mask.long().cpu().numpy()}

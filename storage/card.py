@@ -4,13 +4,13 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..memory.memory import Memory
 from ..text.settings import Settings
-from .folder import CARD_FILE, destination
+from .requirements import OLDEST_PYTHON, OLDEST_TRANSFORMERS
 
 MEMORY_WARNING = (
     "The memory holds the training sentences, so publishing the model publishes them, along with any corrections. "
@@ -19,16 +19,27 @@ MEMORY_WARNING = (
 _EXAMPLES = ("浙商银行的行长昨天在北京会见了记者。", "陈雨桐周末在杭州看了电影《流浪地球》。")
 _METRICS = {"precision": "Precision", "recall": "Recall", "f1": "F1", "clue_f1": "CLUE F1"}
 _SEAL = "<!-- Each save rewrites this card, until you edit it. {} -->\n"
+_OPEN, _CLOSE = "<!-- Each save rewrites what follows, up to the next comment. -->", "<!-- End of that part. -->"
+# The second form is that part as format versions 1 to 3 wrote it.
+_FACTS = re.compile(
+    rf"{re.escape(_OPEN)}(?s:.*?){re.escape(_CLOSE)}"
+    r"|(?:On the validation data at the end of training.*\n\n(?:\|.*\n)*\|.*"
+    r"|(?:- .*\n)+\nThe model was not validated\.)"
+    r"(?:\n+## Training\n\n```sh\namn-ner train(?s:.*?)```)?"
+)
+_RESULTS = re.compile(r"\nmodel-index:(?:\n[- ].*)*")
+_SNIPPET = re.compile(r'(?m)^(ner = pipeline\("token-classification", model=)".*"')
+_EMPTY = "This model's memory is empty."
 _BODY = """
 # {title}
 
-Chinese named entity recognition with an associated memory network, trained with amn-ner. The model looks up labelled
+Chinese named entity recognition with an associated memory network, made with amn-ner. The model looks up labelled
 sentences like its input and borrows their labels. It shows the examples behind each answer, and takes corrections
 without retraining.
 
 ## Use
 
-It needs `pip install torch transformers pytorch-crf{extras}`.
+It needs Python {python} or later, and `pip install torch "transformers>={transformers}" pytorch-crf{extras}`.
 
 ```python
 from transformers import pipeline
@@ -43,12 +54,12 @@ so it cannot run this model.
 
 ## Private text
 
-**{warning}**{empty} The weights can still reveal training text.
+**{warning}** The weights can still reveal training text.
 
 ## Types and scores
 
-{scores}
-{training}
+{facts}
+
 ## Limits
 
 - No nested or overlapping entities.
@@ -64,34 +75,44 @@ Ju, Li and Sun, "Chinese Fine-grained Name Entity Recognition Based on Associate
 """
 
 
-def write_card(folder: Path, config: Settings, has_sentences: bool) -> None:
-    """Write the card into a folder that is being saved, unless the user has one of their own there."""
-    final = destination(folder)
-    if (final / CARD_FILE).exists() and not _is_unedited((final / CARD_FILE).read_text("utf-8", "replace")):
-        return
+def card_text(name: str, config: Settings, memory: Memory, earlier: bytes | None) -> bytes:
+    """The card for a folder's or a repo's name. Of an earlier one that was edited, only what we state is renewed."""
     summary = config.training_summary
+    training = f"## Training\n\n```sh\n{summary['command']}\n```" if "command" in summary else ""
+    facts = "\n\n".join(filter(None, [_OPEN, _scores(config), "" if any(memory.size) else _EMPTY, training, _CLOSE]))
+    metadata, quoted = _metadata(name, summary), json.dumps(name, ensure_ascii=False)
+    # An editor may have used any encoding, and all that we look for is ASCII.
+    text = earlier and earlier.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    if earlier and text and not _is_unedited(text):
+        renewed = _renewed(text, facts, metadata)
+        if "/" in name:
+            renewed = _SNIPPET.sub(lambda match: match[1] + quoted, renewed, count=1)
+        return earlier if renewed == text else renewed.encode("utf-8", "surrogateescape")
     body = _BODY.format(
-        title=_as_text(final.name),
-        name=json.dumps(final.name, ensure_ascii=False),
+        title=_as_text(name),
+        name=quoted,
+        python=OLDEST_PYTHON,
+        transformers=OLDEST_TRANSFORMERS,
         extras="".join(f" {name}" for name in config.extra_packages),
         example=_EXAMPLES[0],
         warning=MEMORY_WARNING,
-        empty="" if has_sentences else " This model's memory is empty.",
-        scores=_scores(config),
-        training=f"\n## Training\n\n```sh\n{summary['command']}\n```\n" if "command" in summary else "",
+        facts=facts,
         max_length=config.max_length,
         overlap=config.overlap,
     )
-    text = str(ModelCard(f"---\n{_metadata(final.name, summary).to_yaml()}\n---\n{body}"))
-    (folder / CARD_FILE).write_text(text + _seal(text), "utf-8")
+    text = str(ModelCard(f"---\n{metadata.to_yaml()}\n---\n{body}"))
+    return (text + _seal(text)).encode()
 
 
-def for_hub(card: str, repo_id: str, space_url: str | None = None) -> str:
-    """The card with its snippet naming the repo, and with a link to its Space."""
-    if _is_unedited(card):
-        card = re.sub(r"(?m)^# .*", lambda _: f"# {_as_text(repo_id)}", card[: -len(_seal(""))], count=1)
-    card = re.sub(r'(?m)^(ner = pipeline\("token-classification", model=)".*"', rf'\1"{repo_id}"', card, count=1)
-    return f"{card.rstrip()}\n\n## Demo\n\n[Try the model in its Space]({space_url}).\n" if space_url else card
+def _renewed(card: str, facts: str, metadata: ModelCardData) -> str:
+    """By text and not through a YAML parser, which would lose the user's comments and refuse their typos."""
+    card = _FACTS.sub(lambda _: facts, card.replace(f"** {_EMPTY}", "**"), count=1)
+    head, fence, body = card.partition("\n---\n")
+    if not (fence and head.startswith("---\n") and "amn-ner" in head):
+        return card
+    results = _RESULTS.search(f"\n{metadata.to_yaml()}")
+    renewed, found = _RESULTS.subn(lambda _: results[0] if results else "", head, count=1)
+    return renewed + (results[0] if results and not found else "") + fence + body
 
 
 def _seal(text: str) -> str:
@@ -130,7 +151,7 @@ def _metadata(name: str, summary: Mapping[str, Any]) -> ModelCardData:
 
 def _scores(config: Settings) -> str:
     if not (scores := config.training_summary.get("scores")):
-        return "".join(f"- {_as_text(label)}\n" for label in config.types) + "\nThe model was not validated."
+        return "".join(f"- {_as_text(label)}\n" for label in config.types) + "\nThe model has no validation scores."
     per_label = scores["per_label"]
     total = {**scores, "support": sum(row["support"] for row in per_label.values())}
     rows = [(_as_text(label), per_label.get(label)) for label in dict.fromkeys([*config.types, *per_label])]

@@ -2,18 +2,20 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..memory.corrections import Corrections, Taught
+from ..memory.corrections import Corrections, Taught, check_correction
 from ..text.errors import UserError
 from ..text.records import Record, Span
-from ..text.settings import check_format_version
+from ..text.settings import NewerFormatError, check_format_version
 
 # Apart from the checkpoint's, since an older checkpoint's own code must read what a newer release teaches it.
 _FORMAT_VERSION = 1
 
 
-def read_corrections(path: str | os.PathLike[str]) -> Corrections:
+def read_corrections(path: str | os.PathLike[str], types: Sequence[str] | None = None) -> Corrections:
+    """Checked against a model's types, if they are given."""
     try:
         stored = json.loads(Path(path).read_bytes())
         check_format_version(stored["format_version"], str(path), _FORMAT_VERSION)
@@ -21,8 +23,14 @@ def read_corrections(path: str | os.PathLike[str]) -> Corrections:
             Taught(Record.from_dict(item), tuple(Span(*span) for span in item["predicted"]))
             for item in stored["taught"]
         ]
-        return Corrections({item.record.text: item for item in taught}, dict(stored["rules"]))
-    except UserError:
+        corrections = Corrections({item.record.text: item for item in taught}, dict(stored["rules"]))
+        if types is not None:
+            for record in map(Record.from_dict, corrections.as_records()):
+                check_correction(record, types, record.always)
+            if unknown := {span.label for item in taught for span in item.predicted} - set(types):
+                raise ValueError(f"the model has no type {min(unknown)!r}")
+        return corrections
+    except NewerFormatError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged ({error}); restore it, or delete it to drop the corrections") from None

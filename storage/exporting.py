@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from amn_ner.network.encoders import OnnxEncoder
-from amn_ner.storage.folder import CONFIG_FILE, ONNX_FILE
+from amn_ner.storage.folder import ONNX_FILE, check_unused
 from amn_ner.text.errors import UserError
 from amn_ner.text.machine import import_extra
 
@@ -31,8 +31,7 @@ class _LastStates(nn.Module):
 def export_model(ner: Any, name: str, folder: Path, int8: bool) -> None:
     """Turn the pipeline of the model `name` into an export, and save it."""
     onnx, _, _ = (import_extra(package, "onnx") for package in ("onnx", "onnxruntime", "onnxscript"))
-    if (folder / CONFIG_FILE).exists():
-        raise UserError(f"{folder} already holds a model; choose another --output_dir")
+    check_unused(folder)
     model = ner.model
     if model.config.encoder_type == "onnx":
         raise UserError(f"{name} is an export already; name the model that it came from")

@@ -1,101 +1,87 @@
-"""Upload a model, and its demo page, to the Hub."""
+"""Upload to the Hub, and make no text public unasked."""
 
 import logging
-import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
+from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi, SpaceCardData, get_token
+from huggingface_hub import CommitOperationAdd, HfApi, get_token
 
-from amn_ner.storage.card import MEMORY_WARNING, for_hub
-from amn_ner.storage.folder import CARD_FILE, CONFIG_FILE, CORRECTIONS_FILE, ONNX_FILE, WEIGHTS_FILE
-from amn_ner.text.errors import UserError
-from amn_ner.text.settings import Settings
+from ..text.errors import UserError
+from .card import MEMORY_WARNING
+from .folder import CONFIG_FILE, MODEL_FILES
 
 logger = logging.getLogger("amn_ner")
-# Only these go up, so checkpoints, logs and whatever else lies in the folder stay at home.
-_MODEL_FILES = (
-    CONFIG_FILE,
-    WEIGHTS_FILE,
-    ONNX_FILE,
-    CORRECTIONS_FILE,
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "*_amn.py",
-    "LICENSE",
-)
-_GRADIO_VERSION = "6.34.0"
-_APP = """from transformers import pipeline
-
-from demo.page import serve
-
-serve(pipeline("token-classification", model="{}", trust_remote_code=True))
-"""
 
 
-@contextmanager
-def _hub(failure: str, advice: str) -> Iterator[HfApi]:
-    if not get_token():
-        raise UserError(f"{failure}: there is no Hub token; run `hf auth login`, or set HF_TOKEN")
-    try:
-        yield HfApi()
-    except Exception as error:  # the client raises its own, its HTTP library's and ValueError
-        raise UserError(f"{failure} ({' '.join(str(error).split())[:400]}). {advice}") from None
+@dataclass
+class Destination:
+    """A repo on the Hub, and how to write to it.
 
+    Attributes:
+        private: Only False lets text become public.
+        public_flag: How the user says that, for messages.
+        retry: What to do after a failed upload.
+    """
 
-def open_repo(repo_id: str, public: bool) -> str:
-    """Warn, make the repo if it is new, and prove that the token may write to it. Returns its full id."""
-    logger.warning(
-        "%s A new repo is %s; one that exists stays as it is.", MEMORY_WARNING, "public" if public else "private"
-    )
-    with _hub(f"cannot write to {repo_id}", "Check the name, and that your token may write there.") as api:
-        repo_id = api.create_repo(repo_id, private=not public, exist_ok=True).repo_id
-        # Making a repo that exists succeeds with any token that can read it. This asks to write, and sends nothing.
-        api.preupload_lfs_files(repo_id, [CommitOperationAdd(CONFIG_FILE, b"{}")])
-    return repo_id
+    repo_id: str
+    private: bool | None = None
+    token: str | bool | None = None
+    commit_message: str | None = None
+    commit_description: str | None = None
+    revision: str | None = None
+    create_pr: bool = False
+    public_flag: str = "private=False"
+    retry: str = "Try again."
+    _opened: bool = False
 
+    @contextmanager
+    def api(self, failure: str, advice: str) -> Iterator[HfApi]:
+        if not (isinstance(self.token, str) or get_token()):
+            raise UserError(f"{failure}: there is no Hub token; run `hf auth login`, or set HF_TOKEN")
+        try:
+            yield HfApi(token=self.token)
+        except UserError:
+            raise
+        except Exception as error:  # the client raises its own, its HTTP library's and ValueError
+            raise UserError(f"{failure} ({' '.join(str(error).split())[:400]}). {advice}") from None
 
-def push(folder: Path, config: Settings, repo_id: str, public: bool, space: bool = False) -> None:
-    """Upload to a repo from `open_repo`, in one commit. The folder is only read."""
-    files: dict[str, Path | bytes] = {path.name: path for name in _MODEL_FILES for path in folder.glob(name)}
-    retry = ["amn-ner", "push", str(folder), repo_id, *["--public"] * public, *["--space"] * space]
-    with _hub(f"the push to {repo_id} failed", f"The local model is whole; retry with: {shlex.join(retry)}") as api:
-        space_url = None
-        if space:
-            url = api.create_repo(repo_id, repo_type="space", space_sdk="gradio", private=not public, exist_ok=True)
-            space_url = str(url)
-        if (folder / CARD_FILE).exists():
-            files[CARD_FILE] = for_hub((folder / CARD_FILE).read_text("utf-8"), repo_id, space_url).encode()
-        _commit(api, repo_id, "model", files)
-        logger.info("Pushed the model to %s/%s.", api.endpoint, repo_id)
-        if space:
-            _commit(api, repo_id, "space", _space_files(repo_id, config))
-            logger.info(
-                "Pushed the page to %s. For a private model, give it a secret HF_TOKEN to read with.", space_url
+    def open(self, holds_text: bool) -> str:
+        """Make the repo if it is new, and prove that the model may go there. Returns its full id."""
+        if holds_text and not self._opened:
+            visibility = "public" if self.private is False else "private"
+            logger.warning("%s A new repo is %s; one that exists stays as it is.", MEMORY_WARNING, visibility)
+        with self.api(f"cannot write to {self.repo_id}", "Check the name, and that your token may write there.") as api:
+            self.repo_id = api.create_repo(self.repo_id, private=self.private is not False, exist_ok=True).repo_id
+            # Making a repo that exists succeeds with any token that can read it. This asks to write, and sends nothing.
+            api.preupload_lfs_files(self.repo_id, [CommitOperationAdd(CONFIG_FILE, b"{}")], create_pr=self.create_pr)
+            if holds_text:
+                self.refuse_if_public(api, "model")
+        self._opened = True
+        return self.repo_id
+
+    def refuse_if_public(self, api: HfApi, repo_type: str) -> None:
+        if self.private is not False and not api.repo_info(self.repo_id, repo_type=repo_type).private:
+            raise UserError(
+                f"the {repo_type} {self.repo_id} is public, so anyone could read this model's training sentences and "
+                f"corrections. Give {self.public_flag} to publish them; or keep them to yourself, with a private repo "
+                "or by erasing them first with `amn-ner forget MODEL --all`"
             )
 
-
-def _commit(api: HfApi, repo_id: str, repo_type: str, files: Mapping[str, Path | bytes]) -> None:
-    operations = [CommitOperationAdd(name, content) for name, content in sorted(files.items())]
-    api.create_commit(repo_id, operations, repo_type=repo_type, commit_message="Upload from amn-ner")
-
-
-def _space_files(repo_id: str, config: Settings) -> dict[str, Path | bytes]:
-    settings = SpaceCardData(
-        title=repo_id.rpartition("/")[2],
-        sdk="gradio",
-        sdk_version=_GRADIO_VERSION,
-        python_version="3.11",
-        app_file="app.py",
-        models=[repo_id],
-    )
-    packages = [f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers", "pytorch-crf")]
-    packages += [f"gradio=={_GRADIO_VERSION}", *config.extra_packages]
-    return {
-        CARD_FILE: f"---\n{settings.to_yaml()}\n---\n\nA demo of the model `{repo_id}`.\n".encode(),
-        "app.py": _APP.format(repo_id).encode(),
-        "requirements.txt": "".join(f"{line}\n" for line in packages).encode(),
-        **{f"demo/{path.name}": path for path in (Path(__file__).parents[1] / "demo").glob("*.py")},
-    }
+    def upload(self, folder: Path) -> str:
+        """One commit, which also deletes an earlier model's files. Returns its address."""
+        with self.api(f"the push to {self.repo_id} failed", f"The local model is whole. {self.retry}") as api:
+            if self.revision and not self.revision.startswith("refs/pr"):
+                api.create_branch(self.repo_id, branch=self.revision, exist_ok=True)
+            commit = api.upload_folder(
+                repo_id=self.repo_id,
+                folder_path=folder,
+                delete_patterns=list(MODEL_FILES),
+                commit_message=self.commit_message or "Upload from amn-ner",
+                commit_description=self.commit_description,
+                revision=self.revision,
+                create_pr=self.create_pr,
+            )
+            logger.info("Pushed the model to %s/%s.", api.endpoint, self.repo_id)
+        return commit

@@ -1,14 +1,15 @@
 """Load a saved model with the installed code, and say in one message why it cannot be done."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import transformers
-from transformers import PreTrainedConfig, PreTrainedTokenizerFast
+from transformers import PreTrainedConfig
 
-from amn_ner.storage.folder import CONFIG_FILE
+from amn_ner.storage.folder import CONFIG_FILE, finish_saving
 from amn_ner.text.errors import UserError
 from amn_ner.text.settings import MODEL_TYPE, check_format_version
 
@@ -22,15 +23,27 @@ def quiet_transformers() -> None:
 def loading(name: str) -> Iterator[None]:
     try:
         yield
-    except UserError:
-        raise
+    except UserError as error:
+        raise error if name in str(error) else UserError(f"cannot load {name}: {error}") from None
     except Exception as error:  # json, safetensors, tokenizers and the Hub client share no narrower class
         reason = " ".join(str(error).split())[:300] or type(error).__name__
-        verdict = "it is damaged or incomplete" if Path(name).exists() else "it is no folder, and the Hub gave no model"
+        verdict = (
+            "it is damaged or incomplete"
+            if Path(name).exists()
+            else "there is no such folder, and the Hub gave no model"
+        )
         raise UserError(f"cannot load {name}: {verdict} ({reason})") from None
 
 
+def _is_a_path(name: str) -> bool:
+    """Rather than a repo's id, which is `name` or `owner/name`."""
+    return not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII)
+
+
 def is_ours(name: str) -> bool:
+    finish_saving(Path(name))
+    if not Path(name).exists() and _is_a_path(name):
+        raise UserError(f"there is no folder {name}")
     if Path(name).exists() and not Path(name, CONFIG_FILE).exists():
         raise UserError(f"{name} is not a model's folder: it has no {CONFIG_FILE}")
     with loading(name):
@@ -46,7 +59,7 @@ def load_model(model_class: Any, name: str) -> tuple[Any, Any]:
     if not is_ours(name):
         raise UserError(f"{name} is not an amn-ner model; make one with `amn-ner train`")
     with loading(name):
-        model, report = model_class.from_pretrained(name, output_loading_info=True)
-        if report["missing_keys"]:
-            raise ValueError(f"the weights lack {min(report['missing_keys'])}")
-        return model, PreTrainedTokenizerFast.from_pretrained(name)
+        model = model_class.from_pretrained(name)
+        if model.tokenizer is None:
+            raise ValueError("it has no tokenizer")
+        return model, model.tokenizer

@@ -6,29 +6,38 @@ transformers cannot reach a subfolder, so `memory/trie.py` ships as `memory_trie
 import re
 from pathlib import Path
 
+ENTRY_FILES = ("configuration_amn.py", "modeling_amn.py", "pipeline_amn.py")
 _RELATIVE_IMPORT = re.compile(r"(?m)^( *from )(\.+)([\w.]+)(?= import )")
+_MANIFEST = "\n\nif False:  # transformers may copy only the files that an entry file names itself\n"
 
 
 def shipped_code() -> dict[str, str]:
-    """The model's file and all that it reaches by relative imports, by file name. Flat code gives itself again.
+    """The entry files and all that they reach by relative imports, by file name. Flat code gives itself again.
 
-    transformers copies by the same rule, so a model that was loaded as remote code has every one of these beside it.
+    The model's file reaches them all, so a model that was loaded as remote code has every one beside it.
     """
     here = Path(__file__).absolute()
     root = here.parent if here.stem.endswith("_amn") else here.parents[1]
     code: dict[str, str] = {}
+    entries = {}
+    for name in ENTRY_FILES:
+        reached: dict[str, str] = {}
+        _flatten(root / name, root, reached)
+        code |= reached
+        manifest = "".join(f"    from .{other[:-3]} import __name__\n" for other in sorted(reached) if other != name)
+        entries[name] = reached[name] + _MANIFEST + manifest
+    return code | entries
 
-    def ship(path: Path) -> str:
-        module = "_".join(path.relative_to(root).with_suffix("").parts).removesuffix("_amn") + "_amn"
 
-        def flat_import(match: re.Match[str]) -> str:
-            target = path.parents[len(match[2]) - 1].joinpath(*match[3].split(".")).with_suffix(".py")
-            return f"{match[1]}.{ship(target)}"
+def _flatten(path: Path, root: Path, code: dict[str, str]) -> str:
+    """Add a file and what it imports to `code`, and give its flat module's name."""
+    module = "_".join(path.relative_to(root).with_suffix("").parts).removesuffix("_amn") + "_amn"
 
-        if (name := f"{module}.py") not in code:
-            code[name] = ""  # ends a cycle
-            code[name] = _RELATIVE_IMPORT.sub(flat_import, path.read_text("utf-8"))
-        return module
+    def flat_import(match: re.Match[str]) -> str:
+        target = path.parents[len(match[2]) - 1].joinpath(*match[3].split(".")).with_suffix(".py")
+        return f"{match[1]}.{_flatten(target, root, code)}"
 
-    ship(root / "modeling_amn.py")
-    return code
+    if (name := f"{module}.py") not in code:
+        code[name] = ""  # ends a cycle
+        code[name] = _RELATIVE_IMPORT.sub(flat_import, path.read_text("utf-8").partition(_MANIFEST)[0])
+    return module

@@ -10,7 +10,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from more, and a busy machine stalls on them
 
 import torch
-from helpers import CASES, STORIES, load, train, write_jsonl
+from helpers import CASES, STORIES, UNSEEN, load, train, write_jsonl
 from mock_hub import WRITE_TOKEN, MockHub
 from playwright.sync_api import sync_playwright
 from transformers import BertConfig, BertModel, BertTokenizer
@@ -38,6 +38,11 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def stories(tmp_path_factory):
     return write_jsonl(tmp_path_factory.mktemp("data") / "stories.jsonl", STORIES)
+
+
+@pytest.fixture(scope="session")
+def unseen(tmp_path_factory):
+    return write_jsonl(tmp_path_factory.mktemp("data") / "unseen.jsonl", UNSEEN)
 
 
 @pytest.fixture(scope="session")

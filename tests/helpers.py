@@ -72,6 +72,16 @@ def load(folder, dtype="float32"):
     return load_pipeline(str(folder), device="cpu", dtype=dtype)
 
 
+def holds(folder, text):
+    """Whether any file under the folder has the text, as UTF-8 or as the memory's code points."""
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    return any(text.encode(encoding) in content for content in contents for encoding in ("utf-8", "utf-32-le"))
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps({**json.loads(path.read_bytes()), **changes}))
+
+
 def first_snippet(markdown):
     return re.search(r"```python\n(.*?)```", markdown, re.DOTALL)[1]
 

@@ -31,7 +31,7 @@ class MockHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.refuse_commits = {}, False
+        self.repos, self.refuse_commits, self.refuse_spaces = {}, False, False
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -56,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/api/repos/create":
             wish = json.loads(body)
             key = (wish.get("type") or "model", f"{wish['organization'] or 'me'}/{wish['name']}")
+            if key[0] == "space" and hub.refuse_spaces:
+                return self.reply(402, {"error": "Spaces need a paid plan."})
             status = 409 if key in hub.repos else 200
             hub.repos.setdefault(key, Repo(wish.get("visibility") == "private" or bool(wish.get("private"))))
             return self.reply(status, {"url": f"{hub.url}/{'spaces/' * (key[0] == 'space')}{key[1]}"})
@@ -68,12 +70,17 @@ class Handler(BaseHTTPRequestHandler):
         repo = hub.repos[kind, name]
         files = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
         repo.files.update({one["path"]: base64.b64decode(one["content"]) for one in files})
+        for line in map(json.loads, body.splitlines()):
+            if line["key"] == "deletedFile":
+                del repo.files[line["value"]["path"]]
         repo.commits += 1
         return self.reply(200, {"commitUrl": f"{hub.url}/{name}/commit/{repo.sha}", "commitOid": repo.sha})
 
     def do_GET(self):
-        route = re.match(r"(/api/models)?/([^/]+/[^/]+)(?:/(\w+)/[^/]+/?(.*))?", unquote(urlsplit(self.path).path))
-        repo = route and self.server.repos.get(("model", route[2]))
+        route = re.match(
+            r"(?:/api/(model|space)s)?/([^/]+/[^/]+)(?:/(\w+)/[^/]+/?(.*))?", unquote(urlsplit(self.path).path)
+        )
+        repo = route and self.server.repos.get((route[1] or "model", route[2]))
         if not repo or (repo.private and not self.headers["Authorization"]):
             return self.reply(404, {}, X_Error_Code="RepoNotFound")
         if route[3] == "resolve" and route[4] in repo.files:
@@ -81,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, content, ETag=f'"{hashlib.sha1(content).hexdigest()}"', X_Repo_Commit=repo.sha)
         if route[3] in (None, "revision"):
             siblings = [{"rfilename": name} for name in repo.files]
-            return self.reply(200, {"id": route[2], "sha": repo.sha, "siblings": siblings})
+            return self.reply(200, {"id": route[2], "sha": repo.sha, "siblings": siblings, "private": repo.private})
         if route[3] == "tree" and not route[4]:
             return self.reply(200, [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in repo.files])
         return self.reply(404, {}, X_Error_Code="EntryNotFound", X_Repo_Commit=repo.sha)

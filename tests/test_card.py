@@ -8,10 +8,10 @@ from amn_ner.run_ner_memory import parse_args
 from amn_ner.training.summary import training_summary
 
 
-def test_the_card_has_metadata_scores_and_the_command_but_no_path_or_sentence(encoder, stories, cli, tmp_path):
-    flags = ["--max_train_steps", 12, "--validation_file", stories, "--checkpointing_steps", 12]
+def test_the_card_has_metadata_scores_and_the_command_but_no_path_or_sentence(encoder, stories, unseen, cli, tmp_path):
+    flags = ["--max_train_steps", 12, "--validation_file", unseen, "--checkpointing_steps", 12]
     folder = train(encoder, stories, tmp_path / "my-model", *flags)
-    card, scores = ModelCard.load(folder / "README.md"), json.loads(cli("evaluate", folder, stories, "--json")[0])
+    card, scores = ModelCard.load(folder / "README.md"), json.loads(cli("evaluate", folder, unseen, "--json")[0])
     data = card.data
     assert (data.pipeline_tag, data.language, data.library_name) == ("token-classification", "zh", "transformers")
     assert data.widget[0]["text"] in card.text
@@ -46,12 +46,39 @@ def test_a_save_renews_the_card_unless_it_was_edited(model_dir, cli):
     assert path.read_text("utf-8") == edited
 
 
-def test_type_names_stay_text(encoder, tmp_path):
+def test_type_names_stay_text(encoder, unseen, tmp_path):
     labels = ["<img src=x>", "a|b", "[x](http://y)", "_i_ **b** `c`", "&lt; \\"]
     data = write_jsonl(
         tmp_path / "data", [{"text": "西安", "entities": [{"start": 0, "end": 2, "label": one}]} for one in labels]
     )
-    folder = train(encoder, data, tmp_path / "model", "--max_train_steps", 0, "--validation_file", data)
+    folder = train(encoder, data, tmp_path / "model", "--max_train_steps", 0, "--validation_file", unseen)
     tokens = MarkdownIt().enable("table").parse(ModelCard.load(folder / "README.md").text)
     plain = [one.children[0].content for one in tokens if [child.type for child in one.children or ()] == ["text"]]
     assert set(labels) <= set(plain)
+
+
+def test_an_edited_card_keeps_the_edits_but_no_stale_type_or_score(encoder, stories, unseen, cli, tmp_path):
+    folder = train(encoder, stories, tmp_path / "model", "--max_train_steps", 12, "--validation_file", unseen)
+    path = folder / "README.md"
+    edited = (
+        path.read_text("utf-8")
+        .replace("language: zh", "language: zh\nlicense: mit")
+        .replace("## Limits", "Mine.\n\n## Limits")
+    )
+    path.write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
+    data = write_jsonl(tmp_path / "data", [marked("去[星河|shop]")])
+    other = write_jsonl(tmp_path / "other", [marked("在[星河|shop]")])
+    train(encoder, data, folder, "--max_train_steps", 20, "--validation_file", other, "--overwrite_output_dir")
+    card = ModelCard.load(path)
+    assert "| shop |" in card.text and "geo-city" not in card.text and "--max_train_steps 20" in card.text
+    assert card.data.eval_results[2].metric_value == load(folder).model.config.training_summary["scores"]["f1"]
+    cli("forget", folder, "--all")
+    card = ModelCard.load(path)
+    assert not card.data.eval_results and "| shop |" not in card.text and "memory is empty" in card.text
+    assert "Mine." in card.text and card.data.license == "mit"
+
+
+def test_a_card_of_the_users_own_stays_as_it_is(ner, tmp_path):
+    (tmp_path / "README.md").write_bytes(mine := "# 我的模型\r\n".encode("gb18030"))
+    ner.save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_bytes() == mine

@@ -1,8 +1,5 @@
-import json
-
-import numpy as np
 import pytest
-from helpers import STORIES, UNSEEN, load, marked, parse_jsonl, spans, train, write_jsonl
+from helpers import STORIES, load, marked, parse_jsonl, spans, write_jsonl
 
 from amn_ner.memory.corrections import Corrections, Taught
 from amn_ner.memory.lessons import Lessons
@@ -15,12 +12,6 @@ RETYPED = marked("[周岚|人名]明天去[西安|人名]开会。")
 
 def words(entities):
     return [(one["word"], one["entity_group"]) for one in entities]
-
-
-def holds(folder, text):
-    """Whether any file under the folder has the text, as UTF-8 or as the memory's code points."""
-    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
-    return any(text.encode(encoding) in content for content in contents for encoding in ("utf-8", "utf-32-le"))
 
 
 @pytest.mark.parametrize(
@@ -129,42 +120,3 @@ def test_listed_corrections_move_to_another_model(trained, model_dir, cli, tmp_p
     cli("remember", trained, write_jsonl(tmp_path / "all.jsonl", listed), "--output_dir", tmp_path / "other")
     assert load(tmp_path / "other").list_corrections() == listed
     assert load(trained).list_corrections() == []
-
-
-def test_a_failed_save_leaves_the_model_as_it_was(model_dir, cli, tmp_path, monkeypatch):
-    def disk_full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("os.fsync", disk_full)
-    assert "No space left" in cli("remember", model_dir, write_jsonl(tmp_path / "fix", [RETYPED]), status=2)[1]
-    assert "No space left" in cli("forget", model_dir, "--all", status=2)[1]
-    ner = load(model_dir)
-    assert (ner.list_corrections(), len(ner.model.memory.sentences)) == ([], len(STORIES))
-
-
-def test_erased_text_leaves_every_file(encoder, stories, cli, tmp_path):
-    folder = train(encoder, stories, tmp_path / "model", "--max_train_steps", 4, "--checkpointing_steps", 2)
-    cli("remember", folder, write_jsonl(tmp_path / "fix.jsonl", [STORIES[0], STORIES[-1]]))
-    keys = load(folder).model.memory.sentences.keys
-    (tmp_path / "private.txt").write_text("林小舟\n", "utf-8")
-    assert holds(folder, "林小舟")
-    cli("forget", folder, tmp_path / "private.txt", "--training")
-    assert not holds(folder, "林小舟")
-    kept = np.repeat(["林小舟" not in text for text in TEXTS], list(map(len, TEXTS)))
-    assert np.array_equal(load(folder).model.memory.sentences.keys, keys[kept])
-    assert holds(folder, "朋友")
-    cli("forget", folder, "--all")
-    assert not holds(folder, "朋友")
-    assert not list(folder.rglob("*.pt"))
-
-
-def test_a_model_still_tags_with_its_memory_erased(ner):
-    ner.forget_all()
-    assert [spans(ner(item["text"])) for item in UNSEEN] == [spans(item["entities"]) for item in UNSEEN]
-
-
-@pytest.mark.parametrize("name", ["config.json", "corrections.json"])
-def test_a_newer_format_is_refused(model_dir, cli, name):
-    path = model_dir / name
-    path.write_text(json.dumps({**json.loads(path.read_bytes()), "format_version": 99}))
-    assert "upgrade amn-ner" in cli("tag", model_dir, "--text", "西安", status=2)[1]

@@ -54,8 +54,7 @@ def test_float32_gives_the_same_entities_scores_evidence_and_corrections(folders
     }
 
 
-def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, cli, tmp_path):
-    unseen = write_jsonl(tmp_path / "unseen", UNSEEN)
+def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, unseen, cli):
     assert json.loads(cli("evaluate", folders / "int8", unseen, "--json")[0])["f1"] == 1
     tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/encoder.onnx").graph.initializer)
     peaks = [np.abs(array.astype(int)).max() for array in tensors if array.dtype == np.int8 and array.ndim == 2]

@@ -145,8 +145,8 @@ def test_the_stock_trainer_trains_and_saves_it(encoder, stories, tmp_path, reque
     before = trainer.evaluate(examples)["eval_loss"]
     trainer.train()
     assert trainer.evaluate(examples)["eval_loss"] < before / 5
-    model.encode_memory()
     trainer.save_model(tmp_path / "end")
+    model.encode_memory()
     reloaded = load(tmp_path / "end")
     assert np.array_equal(reloaded.model.memory.sentences.keys, model.memory.sentences.keys)
     assert spans(reloaded(UNSEEN[0]["text"])) == spans(UNSEEN[0]["entities"])

@@ -30,8 +30,8 @@ def mixed(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def category(encoder, mixed, tmp_path_factory):
-    return train(encoder, mixed, tmp_path_factory.mktemp("category"), *CATEGORY, "--validation_file", mixed)
+def category(encoder, mixed, unseen, tmp_path_factory):
+    return train(encoder, mixed, tmp_path_factory.mktemp("category"), *CATEGORY, "--validation_file", unseen)
 
 
 def test_category_distance_ranks_by_missing_types_and_then_by_fewest_types():
@@ -68,15 +68,15 @@ def test_no_training_piece_is_told_by_a_classifier_that_trained_on_it(category, 
     assert len(unseen.model.type_classifier.rows) == len(MIXED)
 
 
-def test_a_category_run_resumes_to_the_same_model_and_history(category, encoder, mixed, tmp_path, caplog):
-    flags = ["--validation_file", mixed, "--resume_from_checkpoint", category / "checkpoint-30"]
+def test_a_category_run_resumes_to_the_same_model_and_history(category, encoder, mixed, unseen, tmp_path, caplog):
+    flags = ["--validation_file", unseen, "--resume_from_checkpoint", category / "checkpoint-30"]
     train(encoder, mixed, tmp_path, *CATEGORY, *flags)
     assert "Resuming" in caplog.text and "type classifier" not in caplog.text
     for name in ("model.safetensors", "config.json"):
         assert (tmp_path / name).read_bytes() == (category / name).read_bytes()
 
 
-def test_the_oracle_retrieves_by_gold_types_and_says_what_it_is(category, trained, mixed, cli, monkeypatch):
+def test_the_oracle_retrieves_by_gold_types_and_says_what_it_is(category, trained, unseen, cli, monkeypatch):
     ner, wanted, ranked = load(category), [], Retriever._by_category
 
     def watched(self, token_ids, *rest):
@@ -87,9 +87,9 @@ def test_the_oracle_retrieves_by_gold_types_and_says_what_it_is(category, traine
     tag_with_gold_types(ner.tagger, [Record.from_dict(marked("[唐果|geo-city]在开会。"))])
     ner("唐果在开会。")
     assert wanted == [[True, False], [False, True]]
-    assert json.loads(cli("evaluate", category, mixed, "--oracle_types", "--json")[0])["oracle"] == "gold types"
-    assert cli("evaluate", category, mixed, "--oracle_types")[0].startswith("Oracle")
-    assert "--retriever category" in cli("evaluate", trained, mixed, "--oracle_types", status=2)[1]
+    assert json.loads(cli("evaluate", category, unseen, "--oracle_types", "--json")[0])["oracle"] == "gold types"
+    assert cli("evaluate", category, unseen, "--oracle_types")[0].startswith("Oracle")
+    assert "--retriever category" in cli("evaluate", trained, unseen, "--oracle_types", status=2)[1]
 
 
 def test_enhancement_gives_every_entity_tag_one_types_vector():
@@ -167,9 +167,9 @@ def test_a_setting_that_cannot_apply_is_refused(encoder, stories, cli, tmp_path,
     assert cause in cli("train", *train_flags(encoder, stories, tmp_path, *flags), status=2)[1]
 
 
-def test_validating_within_an_epoch_leaves_a_history_and_the_same_model(encoder, stories, tmp_path):
+def test_validating_within_an_epoch_leaves_a_history_and_the_same_model(encoder, stories, unseen, tmp_path):
     watched = train(
-        encoder, stories, tmp_path / "a", "--max_train_steps", 4, "--validation_file", stories, "--eval_steps", 1
+        encoder, stories, tmp_path / "a", "--max_train_steps", 4, "--validation_file", unseen, "--eval_steps", 1
     )
     plain = train(encoder, stories, tmp_path / "b", "--max_train_steps", 4)
     assert [one["epoch"] for one in load(watched).model.config.training_summary["history"]] == [0.25, 0.5, 0.75, 1]

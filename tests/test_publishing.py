@@ -3,6 +3,20 @@ import subprocess
 from helpers import AMN_NER, first_snippet, marked, run_without_package, train_flags
 from mock_hub import READ_TOKEN, Repo
 
+INHERITED = """
+from transformers import AutoModelForTokenClassification, pipeline
+ner = pipeline("ner", model=sys.argv[1], trust_remote_code=True)
+model = AutoModelForTokenClassification.from_pretrained(sys.argv[1], trust_remote_code=True)
+ner.push_to_hub("pipeline")
+model.push_to_hub("model")
+ner.save_pretrained("saved", push_to_hub=True)
+model.push_to_hub("public", private=False)
+try:
+    ner.push_to_hub("public")
+except ValueError as error:
+    print(error)
+"""
+
 
 def command(hub, *arguments, status=0, **variables):
     done = subprocess.run([*AMN_NER, *map(str, arguments)], env=hub.env | variables, capture_output=True, text=True)
@@ -16,7 +30,7 @@ def test_training_pushes_one_private_commit_of_the_model_alone(hub, encoder, sto
     assert err.index("publishing the model publishes them") < err.index("Training on")
     repo = hub.repos["model", "me/mine"]
     assert (repo.private, repo.commits) == (True, 1)
-    assert set(repo.files) == {path.name for path in (tmp_path / "mine").iterdir() if path.is_file()}
+    assert set(repo.files) == {path.name for path in (tmp_path / "mine").glob("[!.]*") if path.is_file()}
 
 
 def test_a_stranger_runs_the_pushed_card_with_its_corrections(hub, ner, tmp_path):
@@ -43,5 +57,36 @@ def test_a_token_that_cannot_write_stops_training_before_it_starts(hub, encoder,
 def test_a_failed_push_leaves_the_model_and_says_how_to_retry(hub, model_dir):
     before = {path.name: path.read_bytes() for path in model_dir.iterdir()}
     hub.refuse_commits = True
-    assert f"retry with: amn-ner push {model_dir} me/mine" in command(hub, "push", model_dir, "mine", status=2)
+    assert f"To retry: amn-ner push {model_dir} mine" in command(hub, "push", model_dir, "mine", status=2)
     assert {path.name: path.read_bytes() for path in model_dir.iterdir()} == before
+
+
+def test_the_inherited_ways_to_push_act_as_the_command_does(hub, trained, tmp_path):
+    assert "private=False" in run_without_package(INHERITED, trained, cwd=tmp_path, env=hub.env)
+    assert {name: (repo.private, repo.commits) for (_, name), repo in hub.repos.items()} == {
+        f"me/{name}": (name != "public", 1) for name in ("pipeline", "model", "saved", "public")
+    }
+    for (_, name), repo in hub.repos.items():
+        assert set(repo.files) == {path.name for path in trained.glob("[!.]*")}
+        assert f'model="{name}"' in repo.files["README.md"].decode()
+
+
+def test_text_goes_to_a_public_repo_only_when_this_command_says_so(hub, encoder, stories, model_dir, cli, tmp_path):
+    repo = hub.repos["model", "me/open"] = Repo(private=False, files={"encoder.onnx": b"", "notes.txt": b""})
+    err = command(hub, "push", model_dir, "me/open", status=2)
+    assert "--public" in err and "forget MODEL --all" in err
+    flags = [*train_flags(encoder, stories, tmp_path / "open"), "--push_to_hub"]
+    err = command(hub, "train", *flags, status=2)
+    assert "--hub_public" in err and "Training on" not in err
+    hub.repos["space", "me/shown"] = Repo(private=False)
+    assert "the space me/shown is public" in command(hub, "push", model_dir, "me/shown", "--space", status=2)
+    assert repo.commits == hub.repos["model", "me/shown"].commits == 0
+    cli("forget", model_dir, "--all")
+    command(hub, "push", model_dir, "me/open")
+    assert "notes.txt" in repo.files and "encoder.onnx" not in repo.files
+
+
+def test_the_model_is_pushed_although_its_space_is_refused(hub, trained):
+    hub.refuse_spaces = True
+    assert "the model is pushed, but its Space" in command(hub, "push", trained, "me/mine", "--space", status=2)
+    assert b"Space](" not in hub.repos["model", "me/mine"].files["README.md"]

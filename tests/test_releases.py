@@ -110,3 +110,12 @@ def test_the_commands_of_the_released_docs(encoder, stories, cli, tmp_path, monk
     assert len(parse_jsonl(cli("remember", "other", "--list")[0])) == 1
     cli("forget", "other", "--all")
     assert "No sentence in the memory" in cli("explain", "other", UNSEEN[0])[0]
+
+
+def test_a_releases_edited_card_loses_only_what_is_no_longer_true(release, encoder, tmp_path):
+    path = shutil.copytree(release[0] / "trained", tmp_path / "model") / "README.md"
+    path.write_text(path.read_text("utf-8").replace("## Limits", "Mine.\n\n## Limits"), "utf-8")
+    data = write_jsonl(tmp_path / "data", [marked("去[星河|shop]")])
+    train(encoder, data, path.parent, "--max_train_steps", 0, "--overwrite_output_dir")
+    card = path.read_text("utf-8")
+    assert "Mine." in card and "- shop" in card and "geo-city" not in card and card.count("amn-ner train") == 1

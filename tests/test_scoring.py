@@ -1,11 +1,13 @@
 import json
 
 import pytest
-from helpers import CASES, STORIES, load, marked, parse_jsonl, spans, write_jsonl
+from helpers import CASES, STORIES, UNSEEN, load, marked, parse_jsonl, spans, train, write_jsonl
 from hypothesis import given
 from strategies import records
 
+from amn_ner.data_prep.splits import hold_out
 from amn_ner.evaluation.metrics import score
+from amn_ner.text.records import Record
 
 
 def test_a_repeated_mention_counts_twice_for_span_f1_and_once_for_clue_f1(cli, tmp_path):
@@ -41,8 +43,8 @@ def test_confusion_sorts_each_kind_of_error(cli, tmp_path):
 
 
 def test_the_errors_file_teaches_the_model(cli, model_dir, tmp_path):
-    wrong = marked("周岚明天去[西安开会|geo-city]。")
-    gold, errors = write_jsonl(tmp_path / "gold", [STORIES[0], wrong]), tmp_path / "errors"
+    wrong = marked("周岚去[西安开会|geo-city]。")
+    gold, errors = write_jsonl(tmp_path / "gold", [UNSEEN[0], wrong]), tmp_path / "errors"
     assert json.loads(cli("evaluate", model_dir, gold, "--errors_file", errors, "--json")[0])["f1"] < 1
     assert [item["text"] for item in parse_jsonl(errors.read_text("utf-8"))] == [wrong["text"]]
     cli("remember", model_dir, errors)
@@ -54,3 +56,41 @@ def test_predictions_out_of_step_are_refused(cli, tmp_path):
     gold = write_jsonl(tmp_path / "gold", STORIES[:2])
     assert "line 1: the text differs" in cli("score", gold, write_jsonl(tmp_path / "a", STORIES[1::-1]), status=2)[1]
     assert "has 2 texts" in cli("score", gold, write_jsonl(tmp_path / "b", STORIES[:1]), status=2)[1]
+
+
+def test_predictions_without_texts_must_have_the_gold_ids(cli, tmp_path):
+    gold = write_jsonl(tmp_path / "gold", [{"id": number, **STORIES[number]} for number in range(2)])
+    swapped = [{"id": number, "entities": STORIES[number]["entities"]} for number in (1, 0)]
+    assert "line 1: the id is 1, but 0" in cli("score", gold, write_jsonl(tmp_path / "a", swapped), status=2)[1]
+    renumbered = [{"id": 7 + number, **STORIES[number]} for number in range(2)]
+    assert json.loads(cli("score", gold, write_jsonl(tmp_path / "b", renumbered), "--json")[0])["f1"] == 1
+
+
+def test_stored_and_taught_texts_never_count(cli, model_dir, stories, tmp_path):
+    def scores():
+        found = json.loads(cli("evaluate", model_dir, gold, "--json")[0])
+        return found["f1"], found["left_out"], found["partly_left_out"]
+
+    wrong, taught = marked("[周岚|geo-city]明天去[西安|人名]。"), marked("[唐果|geo-city]明天去[杭州|人名]。")
+    document = marked("[周岚|人名]明天去[西安|geo-city]开会。\n[唐果|geo-city]明天去[昆明|人名]。")
+    gold = write_jsonl(tmp_path / "gold", [*STORIES[:9], wrong, taught, document])
+    assert scores() == (0, 9, 1)
+    cli("remember", model_dir, write_jsonl(tmp_path / "fix", [taught]))
+    assert scores()[1:] == (10, 1) and "Left out 10 text(s)" in cli("evaluate", model_dir, gold)[0]
+    assert "no true score" in cli("evaluate", model_dir, stories, status=2)[1]
+
+
+@pytest.mark.parametrize("retriever", ["lexical", "none"])
+def test_training_validates_on_no_text_that_it_trains_on(encoder, stories, tmp_path, retriever):
+    mixed = write_jsonl(tmp_path / "mixed", [*STORIES, *UNSEEN[:2]])
+    flags = ["--max_train_steps", 0, "--retriever", retriever, "--validation_file", mixed]
+    scores = load(train(encoder, stories, tmp_path / "model", *flags)).model.config.training_summary["scores"]
+    assert sum(row["support"] for row in scores["per_label"].values()) == 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_keeps_a_texts_copies_together_and_a_types_only_example_in_training(seed):
+    spaced = [{**item, "text": f"{item['text']} "} for item in STORIES]
+    kept, held = hold_out([Record.from_dict(item) for item in [*STORIES, *spaced, marked("[星河|shop]")]], 80, seed)
+    assert len(held) == 80 and "星河" in [one.text for one in kept]
+    assert {one.text.strip() for one in kept}.isdisjoint(one.text.strip() for one in held)

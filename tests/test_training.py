@@ -4,9 +4,8 @@ import socket
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from helpers import AMN_NER, STORIES, UNSEEN, load, marked, spans, train, train_flags, write_jsonl
+from helpers import AMN_NER, STORIES, UNSEEN, load, marked, train, train_flags, write_jsonl
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from amn_ner import run_ner_memory
@@ -45,7 +44,7 @@ def weights(folder):
     return (folder / "model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(("fatal_call", "whole"), [(5, []), (SHIPPED_FILES + 15, ["checkpoint-3"])])
+@pytest.mark.parametrize(("fatal_call", "whole"), [(5, []), (SHIPPED_FILES + 20, ["checkpoint-3"])])
 def test_a_run_killed_while_saving_resumes_to_the_same_bytes(encoder, stories, tmp_path, fatal_call, whole):
     flags = train_flags(encoder, stories, tmp_path / "killed", *SHORT_RUN, "--resume_from_checkpoint", "latest")
     assert subprocess.run([sys.executable, "-c", KILLED, str(fatal_call), *flags]).returncode == -signal.SIGKILL
@@ -101,18 +100,18 @@ def test_ctrl_c_ends_with_one_message(encoder, stories, tmp_path):
     assert process.returncode == 130 and "Interrupted." in err and "Traceback" not in err
 
 
-def test_each_epoch_is_validated_and_overlaps_are_counted(encoder, cli, tmp_path):
+def test_each_epoch_is_validated_and_overlaps_are_counted(encoder, unseen, cli, tmp_path):
     nested = {"text": "西安周岚", "entities": [{"start": 0, "end": end, "label": "人名"} for end in (2, 4)]}
     data = write_jsonl(tmp_path / "data", [*STORIES, nested])
-    flags = train_flags(encoder, data, tmp_path / "model", "--num_train_epochs", 2, "--validation_file", data)
+    flags = train_flags(encoder, data, tmp_path / "model", "--num_train_epochs", 2, "--validation_file", unseen)
     out, err = cli("train", *flags, "--gradient_accumulation_steps", 2)
-    assert "Epoch 1" in out and "Epoch 2" in out and out.count("(all)") == 2
+    assert "Epoch 1" in out and "Epoch 2" in out and out.count("(all)") == 1
     assert "Left out 1 overlapping span(s)" in err and "line 51" in err
 
 
-def test_tensorboard_gets_each_step_and_each_validation(encoder, stories, tmp_path):
+def test_tensorboard_gets_each_step_and_each_validation(encoder, stories, unseen, tmp_path):
     train(
-        encoder, stories, tmp_path, "--num_train_epochs", 2, "--validation_file", stories, "--report_to", "tensorboard"
+        encoder, stories, tmp_path, "--num_train_epochs", 2, "--validation_file", unseen, "--report_to", "tensorboard"
     )
     events = EventAccumulator(str(tmp_path / "logs")).Reload()
     assert [event.step for event in events.Scalars("train/loss")] == list(range(1, 9))
@@ -146,25 +145,10 @@ def test_the_fitted_temperature_follows_how_often_the_model_is_right(ner):
     assert fitted([*UNSEEN, *(marked(item["text"]) for item in UNSEEN)]) > 2
 
 
-def test_continuing_adds_a_type_and_keeps_the_old_ones_the_memory_and_corrections(model_dir, tmp_path):
-    ner, taught = load(model_dir), marked("[云杉|人名]来了")
-    ner.remember(taught)
-    ner.save_pretrained(model_dir)
-    new = [marked(f"{person}在[星河|shop]等朋友。") for person in ("周岚", "唐果", "许一鸣", "林小舟")]
-    after = load(train(model_dir, write_jsonl(tmp_path / "new", new), tmp_path / "after", "--max_train_steps", 40))
-    assert after.model.config.types == [*ner.model.config.types, "shop"]
-    assert after.list_corrections() == [taught]
-    assert np.array_equal(
-        after.model.memory.sentences.chars[: len(ner.model.memory.sentences.chars)], ner.model.memory.sentences.chars
-    )
-    assert spans(after("周岚在星河等。")) == [(0, 2, "人名"), (3, 5, "shop")]
-    assert [spans(after(item["text"])) for item in UNSEEN] == [spans(item["entities"]) for item in UNSEEN]
-
-
 def test_two_processes_fill_the_cache_and_score_each_text_once(encoder, stories, cli, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    three, folder = write_jsonl(tmp_path / "three", STORIES[:3]), tmp_path / "model"
+    three, folder = write_jsonl(tmp_path / "three", UNSEEN[:3]), tmp_path / "model"
     launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
     launch += [
         "--main_process_ip",

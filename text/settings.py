@@ -1,5 +1,6 @@
 """A model's settings, their defaults and the version check. `AMNConfig` wraps them for transformers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +14,34 @@ CHOICES = {
     "attention": ("joint", "paper"),
     "memory_states": ("cached", "live"),
 }
+_FIXED_CHOICES: dict[str, tuple[Any, ...]] = {
+    "encoder_type": ("transformer", "bilstm", "onnx"),
+    "pos_tagger": ("rjieba",),
+    "self_attention": (True, False),
+}
+_RANGES: list[tuple[str, Any, str, Callable[[Any], bool]]] = [
+    (
+        "num_memory key_size type_size self_attention_heads count_size max_length",
+        int,
+        "a whole number above 0",
+        lambda x: x > 0,
+    ),
+    ("overlap pad_token_id cls_token_id sep_token_id", int, "a whole number from 0", lambda x: x >= 0),
+    ("temperature span_temperature", int | float, "a number from 0.01 to 100", lambda x: 0.01 <= x <= 100),
+    ("head_dropout memory_dropout plain_loss_weight count_weight", int | float, "from 0 to 1", lambda x: 0 <= x <= 1),
+    ("string_weight", int | float, "from 0 to 10", lambda x: 0 <= x <= 10),
+    ("span_threshold", float | None, "between 0 and 1, or null", lambda x: x is None or 0 < x < 1),
+    ("sentence_ends", str, "a string", lambda _: True),
+]
+
+
+class NewerFormatError(UserError):
+    pass
 
 
 def check_format_version(version: int, what: str, newest: int = FORMAT_VERSION) -> None:
     if version > newest:
-        raise UserError(
+        raise NewerFormatError(
             f"{what} has format version {version}, and this release of amn-ner reads up to {newest}; upgrade amn-ner"
         )
 
@@ -95,11 +119,17 @@ class Settings:
     sep_token_id: int = 102
 
     def check(self) -> None:
-        for name, choices in CHOICES.items():
+        """Refuse a value that would crash, or would silently give worse tags."""
+        for name, choices in (CHOICES | _FIXED_CHOICES).items():
             if getattr(self, name) not in choices:
-                raise UserError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
-        if self.pos_tagger != "rjieba":
-            raise UserError(f"pos_tagger is {self.pos_tagger!r}; choose from rjieba")
+                raise UserError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(map(str, choices))}")
+        for names, kind, wanted, holds in _RANGES:
+            for name in names.split():
+                value = getattr(self, name)
+                if not (isinstance(value, kind) and not isinstance(value, bool) and holds(value)):
+                    raise UserError(f"{name} is {value!r}, and must be {wanted}")
+        if self.max_length <= self.overlap:
+            raise UserError(f"max_length is {self.max_length}, and must be above overlap, which is {self.overlap}")
         if self.enhanced_type is not None and self.enhanced_type not in self.types:
             raise UserError(f"enhanced_type is {self.enhanced_type!r}; choose from {', '.join(self.types)}")
 

@@ -16,14 +16,11 @@ def label_maps(types: Sequence[str]) -> dict[str, Any]:
 
 
 def spans_to_tags(spans: Iterable[Span], length: int, types: Sequence[str]) -> list[int]:
-    """Tag a piece. What a span leaves inside when it runs over an edge is `IGNORED`."""
+    """Tag a piece whose spans do not overlap."""
     tags = [0] * length
     for start, end, label in spans:
         begin = 3 * types.index(label) + 1
-        if start < 0 or end > length:
-            inside = range(max(start, 0), min(end, length))
-            tags[inside.start : inside.stop] = [IGNORED] * len(inside)
-        elif end - start == 1:
+        if end - start == 1:
             tags[start] = begin + 2
         else:
             tags[start:end] = [begin] + [begin + 1] * (end - start - 1)

@@ -10,7 +10,7 @@ from accelerate.utils import gather_object
 
 from amn_ner.memory.arrays import take
 from amn_ner.modeling_amn import AMNForTokenClassification
-from amn_ner.network.backend import computing_in, fast_dtype
+from amn_ner.network.backend import computing_in
 from amn_ner.network.base import quantized
 from amn_ner.training.progress import progress_bar
 
@@ -24,15 +24,15 @@ class StateCache:
     without keys. The paper's attention has nothing but states, so its cache starts with a pass over the memory.
     """
 
-    def __init__(self, model: AMNForTokenClassification) -> None:
-        self.model, config = model, model.config
+    def __init__(self, model: AMNForTokenClassification, dtype: torch.dtype) -> None:
+        self.model, self.dtype, config = model, dtype, model.config
         self.active = config.has_memory and config.memory_states == "cached"
         self.holds_keys = bool(config.stored_key_size)
         self.states = model.memory.sentences.keys
         if self.active and not self.holds_keys:
             self.states = np.zeros((len(self.states), config.encoder_config.hidden_size), np.float16)
             logger.info("Encoding the memory.")
-            with computing_in(fast_dtype(model.device), model.device), progress_bar(len(self.states), "char") as bar:
+            with computing_in(dtype, model.device), progress_bar(len(self.states), "char") as bar:
                 for positions, states in model.encoded_rows(range(len(model.memory.sentences))):
                     self.states[positions] = self._compressed(states)
                     bar.update(len(positions))
@@ -56,7 +56,7 @@ class StateCache:
         sentences = self.model.memory.sentences
         if self.holds_keys:
             keyless = np.flatnonzero(~sentences.keys[sentences.offsets[:-1]].any(1)).tolist()
-            with computing_in(fast_dtype(self.model.device), self.model.device):
+            with computing_in(self.dtype, self.model.device):
                 self.model.encode_memory(keyless if self.active else None)
 
     @contextmanager

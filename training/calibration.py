@@ -38,7 +38,7 @@ def fit_temperature(tagger: Tagger, rows: Sequence[Row]) -> float:
         encoded = tagger.encode([row.text for row in batch])
         emissions, paths = encoded.emissions, select(tagger.settings, transitions, encoded.emissions, encoded.matches)
         right = [
-            Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags).clip(min=0), types)
+            Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags), types)
             for row, path in zip(batch, paths, strict=True)
             for start, end, kind in path
         ]

@@ -9,7 +9,6 @@ import torch
 import transformers
 
 from amn_ner.modeling_amn import AMNForTokenClassification
-from amn_ner.network.backend import fast_dtype
 from amn_ner.network.paper import TypeClassifier
 from amn_ner.training.batches import Epochs, model_inputs
 from amn_ner.training.optimizer import MAX_GRADIENT_NORM, WARMUP_SHARE, build_optimizer
@@ -26,8 +25,8 @@ class UnseenTypes:
     trained on the other.
     """
 
-    def __init__(self, model: AMNForTokenClassification) -> None:
-        self.model = model
+    def __init__(self, model: AMNForTokenClassification, dtype: torch.dtype = torch.float32) -> None:
+        self.model, self.dtype = model, dtype
         model.type_classifier.requires_grad_(False)  # the tagger's loss never reaches it, which DDP would not bear
         self.gold = model.memory.sentences.row_types(len(model.config.types))
         self.predicted = np.zeros_like(self.gold)
@@ -85,7 +84,7 @@ class UnseenTypes:
         sentences, device = self.model.memory.sentences, self.model.device
         inputs = model_inputs([sentences.token_ids[sentences.extent(row)].tolist() for row in rows], self.model.config)
         # float16 would need a gradient scaler.
-        with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             return classifier(**{name: tensor.to(device) for name, tensor in inputs.items()})
 
     def state_dict(self) -> dict[str, torch.Tensor]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from argparse import Namespace
@@ -9,18 +10,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 
 from amn_ner.data_prep.options import READ_FLAGS
 from amn_ner.pipeline_amn import AMNPipeline
+from amn_ner.storage.checkpoints import PARTIAL, STATE_FILE, checkpoints_in, remove_partial, step_of
 from amn_ner.storage.corrections_file import read_corrections
-from amn_ner.storage.folder import CONFIG_FILE, CORRECTIONS_FILE, WEIGHTS_FILE, staged
-from amn_ner.text.errors import UserError
+from amn_ner.storage.folder import CORRECTIONS_FILE, WEIGHTS_FILE, check_replaceable, holds_model
+from amn_ner.text.errors import UserError, writing_to
 from amn_ner.text.records import Record
 
-STATE_FILE = "training_state.pt"
-_PARTIAL = ".checkpoint-partial"
 # Flags that say how a run is carried out, not what it trains.
 HOUSEKEEPING_FLAGS = {
     *("overwrite_output_dir", "resume_from_checkpoint", "checkpointing_steps", "save_total_limit", "report_to"),
@@ -33,20 +34,6 @@ _FREE_FLAGS = HOUSEKEEPING_FLAGS | {
 }
 
 
-def _step(checkpoint: Path) -> int:
-    return int(checkpoint.name.removeprefix("checkpoint-"))
-
-
-def checkpoints_in(folder: Path) -> list[Path]:
-    """Oldest first."""
-    found = (path for path in folder.glob("checkpoint-*") if path.name.removeprefix("checkpoint-").isdecimal())
-    return sorted(found, key=_step)
-
-
-def remove_partial(folder: Path) -> None:
-    shutil.rmtree(folder / _PARTIAL, ignore_errors=True)
-
-
 def remove_checkpoints(folder: Path, keep: int = 0) -> None:
     _remove(folder, checkpoints_in(folder)[::-1][keep:])
 
@@ -54,7 +41,7 @@ def remove_checkpoints(folder: Path, keep: int = 0) -> None:
 def _remove(folder: Path, checkpoints: Sequence[Path]) -> None:
     remove_partial(folder)
     for path in checkpoints:
-        shutil.rmtree(path.rename(folder / _PARTIAL))  # a half-deleted one must not look whole
+        shutil.rmtree(path.rename(folder / PARTIAL))  # a half-deleted one must not look whole
 
 
 def run_identity(
@@ -75,13 +62,16 @@ def run_identity(
 
 
 def save_checkpoint(folder: Path, ner: AMNPipeline, state: Mapping[str, Any], keep: int) -> None:
-    partial = folder / _PARTIAL / f"checkpoint-{state['step']}"
+    partial = folder / PARTIAL / f"checkpoint-{state['step']}"
     # Those at or past this step are left from before a resumption at an earlier one.
-    _remove(folder, [path for path in checkpoints_in(folder) if _step(path) >= state["step"]])
+    _remove(folder, [path for path in checkpoints_in(folder) if step_of(path) >= state["step"]])
     try:
-        ner.save_pretrained(partial)
-        with staged(partial) as scratch, (scratch / STATE_FILE).open("wb") as file:
-            torch.save(state, file)
+        with writing_to(folder):
+            ner.save_pretrained(partial)
+            with (partial / STATE_FILE).open("wb") as file:
+                torch.save(state, file)
+                file.flush()
+                os.fsync(file.fileno())
         partial.rename(folder / partial.name)
     finally:
         remove_partial(folder)
@@ -94,25 +84,32 @@ def checkpoint_to_resume(args: Namespace) -> Path | None:
     return args.resume_from_checkpoint and Path(args.resume_from_checkpoint)
 
 
-def load_checkpoint(path: Path, model: torch.nn.Module, identity: Mapping[str, Any]) -> dict[str, Any]:
+def load_checkpoint(path: Path, model: Any, identity: Mapping[str, Any]) -> dict[str, Any]:
     """Load the weights into `model`, and return the rest of the state."""
+    if (path / WEIGHTS_FILE).exists() and not (path / STATE_FILE).exists():
+        raise UserError(
+            f"cannot resume from {path}: it has no {STATE_FILE}, which goes when text is erased; train afresh"
+        )
     try:
         state = torch.load(path / STATE_FILE, map_location="cpu", weights_only=True)
         weights = load_file(path / WEIGHTS_FILE)
     except Exception as error:  # torch and safetensors share no narrower class for a damaged file
         reason = str(error).splitlines()[0] if str(error) else type(error).__name__
         raise UserError(f"cannot resume from {path} ({reason}); delete it, or name another checkpoint") from None
+    earlier = UserError(
+        f"cannot resume from {path}, as an earlier release trained in another way; to go on from its weights, give "
+        f"--model_name_or_path {path} and another --output_dir"
+    )
     if "format_version" not in state:
-        raise UserError(
-            f"cannot resume from {path}, as an earlier release's recipe made it; to go on from its weights, give "
-            f"--model_name_or_path {path} and another --output_dir"
-        )
+        raise earlier
     if changes := [
         f"{name} was {state['identity'].get(name)} and is {value}"
         for name, value in identity.items()
         if state["identity"].get(name) != value
     ]:
         raise UserError(f"cannot resume from {path} with other data or settings: {'; '.join(changes)}")
+    if not np.array_equal(weights["memory.chars"], model.memory.sentences.chars):
+        raise earlier
     model.load_state_dict({name: tensor for name, tensor in weights.items() if not name.startswith("memory.")})
     return state
 
@@ -120,13 +117,16 @@ def load_checkpoint(path: Path, model: torch.nn.Module, identity: Mapping[str, A
 def check_output_dir(args: Namespace) -> None:
     """Refuse to overwrite anything unasked, and find an unwritable folder before training."""
     folder: Path = args.output_dir
-    finished, unfinished = (folder / CONFIG_FILE).exists(), bool(checkpoints_in(folder))
-    if args.resume_from_checkpoint:
-        # Resuming writes the same model again, unless that has been taught since or is not this run's.
-        taught = (folder / CORRECTIONS_FILE).exists() and read_corrections(folder / CORRECTIONS_FILE).as_records()
-        at_risk = finished and (bool(taught) or not unfinished)
-    else:
-        at_risk = finished or unfinished or (folder / WEIGHTS_FILE).exists()
+    check_replaceable(folder)
+    if foreign := [path for path in checkpoints_in(folder) if not holds_model(path)]:
+        raise UserError(f"training would replace {foreign[0]}, which is no amn-ner model; choose another --output_dir")
+    finished, resumed = holds_model(folder), checkpoint_to_resume(args)
+    at_risk = finished or bool(checkpoints_in(folder))
+    if resumed and is_own(resumed, folder):
+        # Resuming writes the same model again, unless that has been taught since.
+        at_risk = (folder / CORRECTIONS_FILE).exists() and bool(
+            read_corrections(folder / CORRECTIONS_FILE).as_records()
+        )
     if at_risk and not args.overwrite_output_dir:
         raise UserError(
             f"{folder} already holds a model or checkpoints; choose another --output_dir, or pass "
@@ -137,3 +137,17 @@ def check_output_dir(args: Namespace) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UserError(f"cannot write to --output_dir {folder}: {error.strerror}") from None
+
+
+def is_own(checkpoint: Path, folder: Path) -> bool:
+    return checkpoint.resolve().parent == folder.resolve()
+
+
+def save_finished(ner: AMNPipeline, folder: Path, overwrite: bool) -> None:
+    """Hours of training are not lost to what happened in the folder meanwhile."""
+    try:
+        ner.save_pretrained(folder, overwrite=overwrite)
+    except UserError as error:
+        spare = tempfile.mkdtemp(prefix=f"{folder.resolve().name}-trained-", dir=folder.resolve().parent)
+        ner.save_pretrained(spare)
+        raise UserError(f"{error}. The trained model is in {spare} instead") from None

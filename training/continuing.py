@@ -7,13 +7,16 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+from amn_ner.data_prep.columns import piece_settings
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.storage.loading import load_model
 from amn_ner.text.errors import UserError
+from amn_ner.text.pieces import cut
 from amn_ner.text.records import Record, as_spans
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
+from amn_ner.training.encoder import longest_piece
 
 logger = logging.getLogger("amn_ner")
 
@@ -30,20 +33,33 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
     new_types = sorted(labelled - set(old.config.types))
     model = _with_types(old, new_types) if new_types else old
     model.config.num_memory = args.num_memory or model.config.num_memory
-
-    sentences = old.memory.sentences
+    _fit_pieces(model.config, records, longest_piece(model.config.encoder_config, tokenizer), args.max_length)
     if new_types and (absent := [label for label in old.config.types if label not in labelled]):
         logger.info("The data has no %s, so the model labels those in it first.", ", ".join(absent))
         records = _completed(records, AMNPipeline(old, tokenizer), absent)
-    else:
-        relabelled = {record.text.strip() for record in records}
-        sentences = sentences.without(row for row in range(len(sentences)) if sentences.text(row) in relabelled)
-    model.memory = replace(old.memory, sentences=sentences)
+
+    # The new labels of a text take the place of its old ones.
+    config, sentences = model.config, old.memory.sentences
+    texts = [record.text for record in records]
+    shape = config.max_length, config.overlap, config.sentence_ends
+    texts += [text[piece.start : piece.end] for text in texts for piece in cut(text, *shape)]
+    model.memory, model.stamps = old.memory, old.stamps
+    model.set_sentences(sentences.without(row for text in texts for row in sentences.rows_of(text)))
     return model, tokenizer, list(records)
 
 
+def _fit_pieces(config: Any, records: Sequence[Record], limit: int, max_length: int | None) -> None:
+    """Make room for entities that are longer than the first data's, or that run over a mark where it was cut."""
+    longest = max(span.end - span.start for record in records for span in record.spans)
+    if max_length is None:
+        max_length = config.max_length if longest <= config.overlap else min(max(config.max_length, 2 * longest), limit)
+    suited = piece_settings(records, limit, max_length)
+    config.max_length, config.overlap = max_length, min(max(config.overlap, longest), max_length // 2)
+    config.sentence_ends = "".join(mark for mark in config.sentence_ends if mark in suited["sentence_ends"])
+
+
 def _check_flags(args: Namespace, config: Any) -> None:
-    fixed = {name: getattr(config, name) for name in (*CHOICES, "max_length")}
+    fixed = {name: getattr(config, name) for name in CHOICES}
     fixed["encoder_layers"] = config.encoder_config.num_hidden_layers
     fixed["self_attention"] = "on" if config.self_attention else "off"
     fixed["enhanced_type"] = config.enhanced_type

@@ -28,6 +28,8 @@ def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
     if args.validation_split_percentage and not validation:
         count = max(round(len(train) * args.validation_split_percentage / 100), 1)
         train, validation = hold_out(train, count, args.seed)
+        if not validation:
+            logger.warning("Nothing is held out for validation, since each text has some type's only examples.")
     if not any(record.spans for record in train):
         raise UserError(f"{args.train_file or args.dataset_name} leaves no entity to train on")
     return _flattened(train), validation

@@ -15,12 +15,15 @@ from amn_ner.network.backend import fast_dtype
 from amn_ner.storage.loading import quiet_transformers
 from amn_ner.text.machine import import_extra
 
+_DTYPES = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
 
 def start_accelerator(threads: int | None, report_to: str | None, output_dir: Path) -> Accelerator:
-    """Mixed precision follows the hardware, and only the main process reports."""
+    """Mixed precision is what `accelerate launch` says, or else follows the hardware. Only the main process reports."""
     # The first state that is made decides whether CPU processes join up, and it ignores the variable by itself.
     device = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU")).device
-    precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(fast_dtype(device), "no")
+    fastest = next(name for name, dtype in _DTYPES.items() if dtype == fast_dtype(device))
+    precision = os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
     tracker = None if report_to == "none" else report_to
     if tracker:
         import_extra("tensorboard", "tensorboard")
@@ -31,17 +34,44 @@ def start_accelerator(threads: int | None, report_to: str | None, output_dir: Pa
         kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
     )
     # `accelerate launch`, known by its variable, leaves each process one thread unless it is told otherwise.
-    if not threads and "ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1:
+    if (
+        not threads
+        and "ACCELERATE_MIXED_PRECISION" in os.environ
+        and torch.get_num_threads() == 1
+        and _launcher_chose()
+    ):
         threads = max(_usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
     if threads:
         torch.set_num_threads(threads)
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("amn_ner").setLevel(logging.INFO if accelerator.is_main_process else logging.ERROR)
+    if precision == "no" != fastest:
+        logging.getLogger("amn_ner").info(
+            "This hardware is faster with `accelerate launch --mixed_precision %s`.", fastest
+        )
     quiet_transformers()
     if not (accelerator.is_main_process and sys.stderr.isatty()):
         datasets.disable_progress_bars()
     return accelerator
+
+
+def compute_dtype(accelerator: Accelerator) -> torch.dtype:
+    """The training's precision, for the passes around it."""
+    return _DTYPES.get(accelerator.mixed_precision, torch.float32)
+
+
+def _launcher_chose() -> bool:
+    """Whether one thread was the launcher's idea and not the user's. Only how the launcher was started can tell."""
+    try:
+        launcher = psutil.Process(os.getppid())
+        flags = launcher.cmdline()
+        asked = "OMP_NUM_THREADS" in launcher.environ() or any(
+            "num_cpu_threads" in one.replace("-", "_") for one in flags
+        )
+    except psutil.Error:
+        return False
+    return not asked and any(Path(flag).name.startswith("accelerate") for flag in flags[:3])
 
 
 def _usable_cores() -> int:

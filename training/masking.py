@@ -7,7 +7,7 @@ from transformers import PreTrainedTokenizerBase
 
 def mask_in_training(embeddings: nn.Embedding, tokenizer: PreTrainedTokenizerBase, share: float) -> None:
     """Only the embeddings see the mask, so the memory is still looked up by the real characters."""
-    mask_id = tokenizer.get_vocab().get("[MASK]", tokenizer.unk_token_id)
+    mask_id = tokenizer.unk_token_id if tokenizer.mask_token is None else tokenizer.mask_token_id
 
     def masked(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
         (token_ids,) = inputs

@@ -4,8 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-from transformers import AutoConfig, AutoModel, BertConfig
+from transformers import BertConfig
 
 from amn_ner.configuration_amn import AMNConfig
 from amn_ner.data_prep.columns import piece_settings
@@ -16,6 +15,7 @@ from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
+from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 
@@ -30,20 +30,15 @@ def new_model(
         if recipe.config.get("encoder_type") == "bilstm":
             encoder_config = BertConfig(vocab_size=len(tokenizer), num_hidden_layers=layers, **BILSTM_SIZES)
         else:
-            encoder_config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-            available = encoder_config.num_hidden_layers
-            if args.encoder_layers and args.encoder_layers > available:
-                raise UserError(f"--encoder_layers is {args.encoder_layers}, but the encoder has {available}")
-            encoder_config.num_hidden_layers = min(layers or available, available)
-            encoder = AutoModel.from_pretrained(name, config=encoder_config, dtype=torch.float32)
-    encoder_config.name_or_path = ""  # a local path is nobody else's business
+            encoder = load_encoder(name, args.encoder_layers, recipe.encoder_layers)
+            encoder_config = encoder.config
+    check_vocabulary(name, tokenizer, records)
 
     settings = {flag: getattr(args, flag) or getattr(recipe, flag) for flag in (*CHOICES, "num_memory")}
     has_memory = settings["retriever"] != "none"
     for flag in ("enhanced_type", "word_vectors"):
         if getattr(args, flag) and not has_memory:
             raise UserError(f"--{flag} shapes the memory's labels, and --retriever none has no memory")
-    limit = min(encoder_config.max_position_embeddings, tokenizer.model_max_length) - 2
     config = AMNConfig(
         encoder_config=encoder_config,
         self_attention=args.self_attention == "on" if args.self_attention else has_memory,
@@ -53,7 +48,7 @@ def new_model(
         cls_token_id=tokenizer.cls_token_id,
         sep_token_id=tokenizer.sep_token_id,
         **label_maps(sorted({span.label for record in records for span in record.spans})),
-        **piece_settings(records, limit, args.max_length),
+        **piece_settings(records, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,
         **recipe.config,
     )
@@ -63,4 +58,5 @@ def new_model(
         model.encoder.load_state_dict({key: pretrained[key] for key in model.encoder.state_dict()})
         if config.retriever == "category":
             model.type_classifier.encoder.load_state_dict(model.encoder.state_dict())
+    check_runs(name, model)
     return model, tokenizer

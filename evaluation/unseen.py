@@ -1,0 +1,51 @@
+"""A stored text comes out as stored, so it must never count toward a score."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from amn_ner.tagging.tagger import Tagger
+from amn_ner.text.comparing import folded
+from amn_ner.text.records import Record, Span
+
+
+class Unseen(NamedTuple):
+    """Gold records and predictions without what the model holds, and how many texts went wholly and partly."""
+
+    gold: list[Record]
+    predicted: list[list[Span]]
+    whole: int
+    partly: int
+
+    @property
+    def note(self) -> str:
+        parts = f", and such parts of {self.partly} more" * bool(self.partly)
+        return f"Left out {self.whole} text(s) that the model was trained on or taught{parts}."
+
+
+def unseen(
+    tagger: Tagger, gold: Sequence[Record], predicted: Sequence[Sequence[Span]], trained_on: Collection[str] = ()
+) -> Unseen:
+    """`trained_on` has folded texts that count as stored, for a model that keeps none."""
+    records, found, partly = [], [], 0
+    for record, spans in zip(gold, predicted, strict=True):
+        stored = _stored_positions(tagger, record.text, trained_on)
+        if stored and all(at in stored or char.isspace() for at, char in enumerate(record.text)):
+            continue
+        wanted, kept = ([one for one in side if stored.isdisjoint(range(*one[:2]))] for side in (record.spans, spans))
+        records.append(replace(record, spans=tuple(wanted)))
+        found.append(kept)
+        partly += bool(stored)
+    return Unseen(records, found, len(gold) - len(records), partly)
+
+
+def _stored_positions(tagger: Tagger, text: str, trained_on: Collection[str]) -> set[int]:
+    sentences, corrections = tagger.memory.sentences, tagger.memory.corrections
+    parts = [(0, len(text)), *(piece[:2] for piece in tagger.cut(text))]
+    stored = [
+        (start, end)
+        for start, end in parts
+        if sentences.rows_of(part := text[start:end]) or corrections.has_text(part) or folded(part) in trained_on
+    ]
+    stored += [span[:2] for span in corrections.taught_in(text)]
+    return {position for bounds in stored for position in range(*bounds)}

@@ -1,0 +1,37 @@
+"""The one way to tell whether two texts say the same: apart from white space, letter case and width."""
+
+import re
+import unicodedata
+
+_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]+")
+# A shorter text may well be part of a longer name, so it stands in another only between punctuation or spaces.
+_MIN_EMBEDDED_LENGTH = 6
+
+
+def folded(text: str) -> str:
+    """Equal for texts that differ only in those ways. The parts of a text fold to the parts of its folded form."""
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKD", text).casefold())
+
+
+def stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` can be taken for a text of its own."""
+
+    def is_break(position: int) -> bool:
+        return position in (0, len(text)) or not text[position - 1 : position + 1].isalnum()
+
+    return end - start >= _MIN_EMBEDDED_LENGTH or (is_break(start) and is_break(end))
+
+
+class Erasure:
+    """A text to be rid of: a name that stored texts may hold, or a document that may hold stored texts."""
+
+    def __init__(self, text: str) -> None:
+        self.key = folded(text)
+        self._lines = set(map(folded, text.splitlines()))
+
+    def holds(self, key: str) -> bool:
+        """Whether a folded text is one of this one's sentences."""
+        start = self.key.find(key) if key else -1
+        while start >= 0 and not (key in self._lines or stands_alone(self.key, start, start + len(key))):
+            start = self.key.find(key, start + 1)
+        return start >= 0
