@@ -4,12 +4,18 @@ import importlib
 from typing import Any
 
 # Loaded on first use, so that `amn-ner --help` does not wait for torch. That use also registers the Auto classes.
-__all__ = ["AMNConfig", "AMNForTokenClassification", "AMNModel", "AMNPipeline"]
+_HOMES = {
+    "AMNConfig": "configuration_amn",
+    "AMNForTokenClassification": "modeling_amn",
+    "AMNModel": "modeling_amn",
+    "AMNPipeline": "pipeline_amn",
+    "learn": "training.learning",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'amn_ner' has no attribute {name!r}")
-    modeling = importlib.import_module("amn_ner.modeling_amn")
-    modeling.register_auto_classes()
-    return getattr(importlib.import_module("amn_ner.pipeline_amn") if name == "AMNPipeline" else modeling, name)
+    importlib.import_module("amn_ner.modeling_amn").register_auto_classes()
+    return getattr(importlib.import_module(f"amn_ner.{_HOMES[name]}"), name)

@@ -18,8 +18,10 @@ from .network.base import refuse_stock_pipeline
 from .network.counts import CountTagger
 from .network.crf import LegalCRF
 from .network.encoders import build_encoder
+from .network.layers import watched
 from .network.paper import TypeClassifier, paper_attention
 from .storage.pretrained import StoredModel
+from .text.errors import UserError
 
 _COUNT_RANGE = 6.0  # bounds the count tagger's say, since on a small memory it can be sure and wrong
 
@@ -63,7 +65,7 @@ class AMNModel(StoredModel):
 
     def __init__(self, config: AMNConfig) -> None:
         super().__init__(config)
-        self.encoder: Any = build_encoder(config)
+        self.encoder: Any = watched(build_encoder(config), config)
         self.dropout = nn.Dropout(config.head_dropout)
         self.width = config.encoder_config.hidden_size
         if config.stored_key_size:
@@ -178,6 +180,8 @@ class AMNForTokenClassification(AMNModel):
 
     def _add_head(self) -> None:
         config = self.config
+        if config.is_learnt:
+            return
         self.classifier = nn.Linear(self.width, config.num_labels)
         if config.has_memory and config.plain_loss_weight:
             self.plain_classifier = nn.Linear(config.encoder_config.hidden_size, config.num_labels)
@@ -216,6 +220,8 @@ class AMNForTokenClassification(AMNModel):
         """
         if reading is None and memory_ids is None and labels is None:
             refuse_stock_pipeline()
+        if self.config.is_learnt:
+            raise UserError("a learnt model has no logits, since its memory gives whole spans; tag with the pipeline")
         features = self._features(input_ids, attention_mask, memory_ids, row_ids, memory_states, reading)
 
         # 6. The CRF, trained on each sentence's negative log-likelihood. `tagging/decoding.py` decodes it.

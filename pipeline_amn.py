@@ -1,19 +1,20 @@
 """The transformers pipeline: a thin adapter over the tagger."""
 
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
-from .network.backend import TorchBackend, fast_dtype
+from .tagging.judging import doubts, estimate
+from .tagging.suggesting import suggest
 from .tagging.tagger import Entity, Tagger
 from .text.errors import UserError
 from .text.machine import limit_kernel_cache
-from .text.records import as_records
+from .text.records import as_records, as_spans, first_come
 
 _STREAM_CHUNK = 512  # texts that are sorted by length together when the input is a stream
 _STRATEGIES = ("none", "simple", "first", "average", "max")
@@ -37,28 +38,29 @@ class AMNPipeline(Pipeline):
         super().__init__(model, tokenizer, task=task, **kwargs)
         model.tokenizer = tokenizer
         dtype: Any = kwargs.get("dtype")
-        if dtype in (None, "auto"):
-            dtype = model.compute_dtype or (
-                torch.float32 if model.config.encoder_type == "onnx" else fast_dtype(self.device)
-            )
-        self._backend = TorchBackend(self.model, getattr(torch, dtype) if isinstance(dtype, str) else dtype)
-        self._teaching = threading.Lock()
+        if dtype not in (None, "auto"):
+            model.compute_dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
         limit_kernel_cache()
 
     @property
     def tagger(self) -> Tagger:
         """With the memory as it is now, which it keeps whatever another thread teaches or erases."""
         self.model.catch_up()
-        return Tagger(self.model.config, self._tokenize, self._backend, self.model.memory)
-
-    def _tokenize(self, texts: list[str]) -> list[list[int]]:
-        return self.tokenizer(texts, add_special_tokens=False)["input_ids"]
+        return self.model.tagger()
 
     def _sanitize_parameters(
         self, stride: int | None = None, num_workers: int | None = None, **options: Any
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """`stride` and `num_workers` are the stock pipeline's, and change nothing here."""
-        known = {"aggregation_strategy", "batch_size", "delimiter", "explain", "ignore_labels", "is_split_into_words"}
+        known = {
+            "aggregation_strategy",
+            "batch_size",
+            "delimiter",
+            "explain",
+            "flat",
+            "ignore_labels",
+            "is_split_into_words",
+        }
         if unknown := options.keys() - known - {"min_score", "local_files_only"}:
             raise TypeError(f"the pipeline takes no argument {', '.join(sorted(unknown))}")
         if (strategy := options.get("aggregation_strategy")) is not None:
@@ -72,6 +74,7 @@ class AMNPipeline(Pipeline):
 
         Args:
             explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
+            flat: Of entities that overlap, keep only the outer ones.
             min_score: Leave out entities that score less.
             ignore_labels: Leave out these types.
             batch_size: Pieces in a batch. By default it follows their length and the hardware.
@@ -108,18 +111,22 @@ class AMNPipeline(Pipeline):
         kept = [
             [one for one in found if one["score"] >= least and one["entity_group"] not in ignored] for found in tagged
         ]
-        return list(map(_by_character, kept)) if options.get("aggregation_strategy") == "none" else kept
+        by_character = options.get("aggregation_strategy") == "none"
+        if by_character or options.get("flat"):
+            kept = list(map(_outer, kept))
+        return list(map(_by_character, kept)) if by_character else kept
 
-    def remember(self, records: Any, always: bool = False) -> None:
+    def remember(self, records: Any, always: bool = False, new_types: bool = False) -> None:
         """Teach labelled texts: all of them or, if one is refused, none. A later one of a text replaces the earlier.
 
         Args:
             records: One `{"text", "entities": [{"start", "end", "label"}]}`, or several.
             always: Make each entity a hard rule instead: that string gets that type wherever it occurs. A record
                 with `"always": true` does the same for itself.
+            new_types: Also take types that the model lacks. The records then count as labelled only for the types that
+                occur in them, unless one lists its own as `"types"`.
         """
-        with self._teaching:
-            self.model.memory = self.tagger.remember(records, always).memory
+        self.model.teach(lambda tagger: tagger.remember(records, always, new_types).memory)
 
     def forget(self, records: Any, training: bool = False) -> list[str]:
         """Remove corrections, given as records or as texts. Returns the texts that matched nothing.
@@ -127,18 +134,37 @@ class AMNPipeline(Pipeline):
         Args:
             training: Also erase every memory piece and correction that holds one of the texts or lies in one.
         """
-        with self._teaching:
-            self.model.memory, unmatched = self.model.memory.without(as_records(records), training)
+        unmatched: list[str] = []
+
+        def without(tagger: Tagger) -> Any:
+            memory, unmatched[:] = tagger.memory.without(as_records(records), training)
+            return memory
+
+        self.model.teach(without)
         return unmatched
 
     def forget_all(self) -> None:
         """Erase the whole memory and every correction."""
-        with self._teaching:
-            self.model.memory = self.model.memory.emptied()
+        self.model.teach(lambda tagger: tagger.memory.emptied())
 
     def list_corrections(self) -> list[dict[str, Any]]:
         """The corrections as records that `remember` takes, on this model or another."""
-        return self.model.memory.corrections.as_records()
+        return self.model.memory.corrections.as_records(self.model.tagger().types)
+
+    def estimate(self) -> dict[str, Any]:
+        """How good the solved memory is, from leaving each taught text out: `f1`, `interval`, `per_label` and more."""
+        return estimate(self.tagger)
+
+    def doubts(self) -> list[dict[str, Any]]:
+        """The taught labels that the other taught texts contradict, most doubtful first."""
+        return doubts(self.tagger)
+
+    def suggest(self, texts: Iterable[Any], count: int = 10) -> list[dict[str, Any]]:
+        """The texts or records most worth labelling, best first, as records with the model's entities."""
+        return [
+            replace(record, spans=tuple(as_spans(entities)), labelled=True).to_dict()
+            for record, entities in suggest(self.tagger, as_records(texts), count)
+        ]
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """The model's own `save_pretrained`, which includes the tokenizer."""
@@ -157,6 +183,13 @@ def _joined(inputs: Any, delimiter: str) -> Any:
         return inputs if isinstance(inputs, str) else delimiter.join(chain(first, items))
     texts = map(delimiter.join, chain(first, items))
     return list(texts) if isinstance(inputs, list | tuple) else texts
+
+
+def _outer(entities: list[Entity]) -> list[Entity]:
+    """Of two with the same extent, the surer."""
+    ranked = sorted(entities, key=lambda one: (one["start"] - one["end"], -one["score"]))
+    by_span = dict(zip(as_spans(ranked), ranked, strict=True))
+    return [by_span[span] for span in first_come(by_span)]
 
 
 def _by_character(entities: list[Entity]) -> list[Entity]:

@@ -29,6 +29,7 @@ from amn_ner.training.calibration import calibrate
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
+from amn_ner.training.encoder import DEFAULT_ENCODER
 from amn_ner.training.launch import compute_dtype, start_accelerator
 from amn_ner.training.masking import mask_in_training
 from amn_ner.training.new_model import new_model
@@ -76,7 +77,7 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group = parser.add_argument_group("model", "A setting that is left out comes from the recipe.")
     group.add_argument(
         "--model_name_or_path",
-        default="google-bert/bert-base-chinese",
+        default=DEFAULT_ENCODER,
         help="an encoder, or an amn-ner model to go on from",
     )
     group.add_argument("--recipe", choices=RECIPES, default="base", help="default: %(default)s")
@@ -185,7 +186,10 @@ def train(args: argparse.Namespace) -> None:
     if unseen_types and not resumed:
         unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
     types = unseen_types.predicted if unseen_types else None
-    dataset = training_columns(old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types)
+    labelled_for = {number: one.types for number, one in enumerate(fitted, first_record) if one.types is not None}
+    dataset = training_columns(
+        old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types, labelled_for
+    )
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
     if accelerator.is_main_process and not (resumed and checkpoints.is_own(resumed, args.output_dir)):
@@ -242,7 +246,7 @@ def train(args: argparse.Namespace) -> None:
     cache.complete_keys()
     if held_out:
         calibrate(ner, to_rows(held_out, tokenizer, config, first_record + len(fitted)))
-    ner.remember(ner.list_corrections())  # a lesson is what the model gets wrong, which has now changed
+    model.catch_up()  # solves the corrections for the new weights
     if validate:
         scores = validate(num_steps, steps_per_epoch, last=True)
         config.training_summary |= {"scores": scores, "history": validate.history}

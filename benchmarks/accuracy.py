@@ -1,18 +1,12 @@
 """F1, recall and precision on seen and unseen mentions, calibration error, and F1 with the memory erased."""
 
 import numpy as np
-from common import arguments, f1, mention, predict
+from common import arguments, calibration_error, f1, mention, predict
 
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.evaluation.metrics import score
 from amn_ner.text.records import as_spans
-
-
-def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
-    """Over ten bins of equal width."""
-    bins = (10 * scores).astype(int).clip(max=9)
-    return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))
 
 
 def main() -> None:

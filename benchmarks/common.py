@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -14,15 +15,18 @@ import numpy as np
 
 from amn_ner.data_prep.columns import to_rows
 from amn_ner.data_prep.reading import read_records
+from amn_ner.memory.examples import labelled_pieces
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.run_ner_memory import parse_args
 from amn_ner.text.records import Record, Span, as_spans
+from amn_ner.text.settings import Settings
 from amn_ner.training.data import load_records
 from amn_ner.training.new_model import new_model
 
 ENCODER = "google-bert/bert-base-chinese"
 RESUMING = ("--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest")
 RESAMPLES = 2000
+TASKS = ("resume", "cluener", "medical", "legal", "shopping", "video", "address", "titles")
 
 
 class Corpus(NamedTuple):
@@ -123,3 +127,34 @@ def in_turns(inputs: Sequence, *rivals: Callable) -> list[list[float]]:
 
 def mention(record: Record, span: Span) -> str:
     return record.text[span.start : span.end]
+
+
+def drawn(data: Path, task: str) -> list[Record]:
+    """A corpus's training sentences of up to 100 characters, shuffled, without those that only report."""
+    file = f"{task}/{CORPORA[task].train}" if task in CORPORA else f"domains/{task}/train.jsonl"
+    reporting = [*data.glob(f"few/{task}.*.jsonl"), *data.glob(f"shift/{task}.*.jsonl")]
+    used = {record.text for path in reporting for record in read_labelled(str(path))}
+    sentences = (part for record in read_labelled(str(data / file)) for part in sentences_of(record))
+    pool = list({one.text: one for one in sentences if len(one.text) <= 100 and one.text not in used}.values())
+    random.Random(0).shuffle(pool)
+    return pool
+
+
+def sentences_of(record: Record) -> list[Record]:
+    """Only an article is cut."""
+    if len(record.text) <= 200:
+        return [record]
+    pieces = labelled_pieces(record, Settings(max_length=100))
+    return [Record(record.text[start:end], spans) for start, end, spans in pieces]
+
+
+def write_records(records: Sequence[Record], path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{json.dumps(record.to_dict())}\n" for record in records))
+    return path
+
+
+def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
+    """Over ten bins of equal width."""
+    bins = (10 * scores).astype(int).clip(max=9)
+    return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))

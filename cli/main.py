@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from amn_ner.cli import data, scoring, sharing, tagging, teaching
+from amn_ner.cli import data, learning, scoring, sharing, tagging, teaching
 from amn_ner.text.errors import one_message
 
 
@@ -33,6 +33,7 @@ def train(flags: Sequence[str]) -> None:
 
 
 for command in (
+    *(learning.learn, learning.suggest, learning.doubts),
     *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
     *(data.convert, data.check, teaching.remember, teaching.forget, sharing.export, sharing.push, sharing.demo),
 ):

@@ -43,21 +43,27 @@ def check_folder_of(path: Path) -> None:
         raise UserError(f"cannot write {path}: there is no folder {path.parent}")
 
 
-def load_pipeline(
-    model: str, device: str | None = None, dtype: str | None = None, threads: int | None = None
-) -> "AMNPipeline":
+def prepared(device: str | None = None, dtype: str | None = None, threads: int | None = None) -> dict[str, Any]:
+    """Set the process up as the hardware flags say, and give a pipeline's keywords for them."""
     import torch
+    from threadpoolctl import threadpool_limits
 
-    from amn_ner import AMNForTokenClassification, AMNPipeline
-    from amn_ner.storage.loading import load_model, quiet_transformers
+    from amn_ner.storage.loading import quiet_transformers
 
     quiet_transformers()
     if threads:
         torch.set_num_threads(threads)
+        threadpool_limits(threads, "blas")  # numpy's, for the solved memory
     try:
         torch.empty(0, device=device)
     except (AssertionError, ImportError, RuntimeError) as error:
         raise UserError(f"cannot use --device {device}: {str(error).splitlines()[0]}") from None
-    return AMNPipeline(
-        *load_model(AMNForTokenClassification, model), device=device, dtype=dtype and getattr(torch, dtype)
-    )
+    return {"device": device, "dtype": dtype and getattr(torch, dtype)}
+
+
+def load_pipeline(model: str, **hardware: Any) -> "AMNPipeline":
+    from amn_ner import AMNForTokenClassification, AMNPipeline
+    from amn_ner.storage.loading import load_model
+
+    keywords = prepared(**hardware)
+    return AMNPipeline(*load_model(AMNForTokenClassification, model), **keywords)

@@ -27,6 +27,7 @@ _MAX_PLOTTED_CHARACTERS = 128
 @click.option("--text", "texts", multiple=True, help="Tag this text instead of a file. May be repeated.")
 @click.option("--format", "output_format", type=click.Choice(list(WRITERS)), default="records", show_default=True)
 @click.option("--min_score", type=click.FloatRange(0, 1), default=0.0, help="Leave out entities that score less.")
+@click.option("--flat", is_flag=True, help="Of entities that overlap, keep only the outer ones.")
 @click.option("--batch_size", type=click.IntRange(min=1), help="Pieces in a batch.")
 @options.reading
 @options.hardware
@@ -36,6 +37,7 @@ def tag(
     texts: Sequence[str],
     output_format: str,
     min_score: float,
+    flat: bool,
     batch_size: int | None,
     reading: ReadOptions,
     **hardware: Any,
@@ -50,7 +52,7 @@ def tag(
 
     def tagged() -> Iterator[tuple[Record, Any]]:
         for chunk in _chunks(records):
-            found = ner([record.text for record in chunk], min_score=min_score, batch_size=batch_size)
+            found = ner([record.text for record in chunk], min_score=min_score, flat=flat, batch_size=batch_size)
             yield from zip(chunk, found, strict=True)
 
     write_tagged(tagged(), output_format, sys.stdout)

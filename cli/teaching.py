@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from amn_ner.cli import options
+from amn_ner.cli.learning import advise_training
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
 from amn_ner.data_prep.writing import json_line
@@ -29,6 +30,9 @@ _output_dir = click.option(
 @click.argument("model")
 @click.argument("file", required=False)
 @click.option("--always", is_flag=True, help="Make hard rules of FILE's entities, or of its name<TAB>type lines.")
+@click.option(
+    "--new_types", is_flag=True, help="Take new types. FILE then counts as labelled only for the types in it."
+)
 @click.option("--list", "show", is_flag=True, help="Print what was taught, as records.")
 @_output_dir
 @options.reading
@@ -36,6 +40,7 @@ def remember(
     model: str,
     file: str | None,
     always: bool,
+    new_types: bool,
     show: bool,
     output_dir: Path | None,
     reading: ReadOptions,
@@ -50,7 +55,12 @@ def remember(
     records = list(read_records(file, reading, otherwise="names" if always else "conll"))
     records = records and only_labelled(file, records, reading)
     with _changing(model, output_dir) as ner:
-        ner.remember(records, always=always)
+        ner.remember(records, always=always, new_types=new_types)
+    if (guess := ner.estimate())["per_label"]:
+        from amn_ner.evaluation.reports import estimate_report
+
+        logger.info("%s", estimate_report(guess))
+    advise_training(ner)
 
 
 @click.command()
@@ -79,7 +89,7 @@ def forget(
     with _changing(model, output_dir) as ner:
         if everything:
             ner.forget_all()
-        types = ner.model.config.types
+        types = ner.model.tagger().types
         named = [_without_type(record, types) for record in records if record.text.strip()]
         if unmatched := ner.forget(named, training=training):
             hint = "" if training else "; --training also looks in the memory"

@@ -3,16 +3,17 @@
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 
+from amn_ner.memory.examples import labelled_pieces
 from amn_ner.memory.retrieval import Retriever
 from amn_ner.memory.sentences import Row, Sentences
 from amn_ner.text.errors import UserError
-from amn_ner.text.pieces import SENTENCE_ENDS, cut
+from amn_ner.text.pieces import SENTENCE_ENDS
 from amn_ner.text.records import Record, Span
 from amn_ner.text.settings import Settings
 from amn_ner.text.tags import spans_to_tags
@@ -45,19 +46,10 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_r
     """Cut and tag records whose spans do not overlap."""
     types, rows, lost = config.types, [], []
     for number, record in enumerate(records, first_record):
-        pieces = cut(record.text, config.max_length, config.overlap, config.sentence_ends, keep=record.spans)
-        starts, ends = np.array([span[:2] for span in record.spans]).reshape(-1, 2).T.copy()
         whole: set[Span] = set()
-        for piece in pieces:
-            spans = record.spans[ends.searchsorted(piece.start, side="right") : starts.searchsorted(piece.end)]
-            # What a window's edge leaves of an entity is neither an entity nor O, so the row does without it.
-            start = max([piece.start, *(span.end for span in spans if span.start < piece.start)])
-            end = min([piece.end, *(span.start for span in spans if span.end > piece.end)])
-            inside = [span for span in spans if start <= span.start and span.end <= end]
-            whole.update(inside)
-            if start < end:
-                tags = spans_to_tags((span.shifted(-start) for span in inside), end - start, types)
-                rows.append(Row(record.text[start:end], (), tags, number, start))
+        for start, end, spans in labelled_pieces(record, config):
+            whole.update(span.shifted(start) for span in spans)
+            rows.append(Row(record.text[start:end], (), spans_to_tags(spans, end - start, types), number, start))
         lost += [record.place_of(span) for span in record.spans if span not in whole]
     if lost:
         logger.warning(
@@ -74,11 +66,13 @@ def training_columns(
     sentences: Sentences,
     num_proc: int | None = None,
     types: np.ndarray | None = None,
+    labelled_for: Mapping[int, Sequence[str]] | None = None,
 ) -> Dataset:
     """A dataset of `token_ids`, `tags`, `row_ids` and `memory_ids`, for the rows that `sentences` holds.
 
     Args:
         types: For `category`: the (rows, types) to retrieve by.
+        labelled_for: By record number, the types of each record that was labelled only for some.
     """
 
     def attach_memory(row: int) -> dict[str, list[int]]:
@@ -87,9 +81,14 @@ def training_columns(
         return {"memory_ids": retriever.rows_for(token_ids, sentences.text(row), sentences.own_rows(token_ids, row))}
 
     columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
-    if config.labelled_from:
-        first_record = np.repeat([0, *(config.labelled_from.get(label, 0) for label in config.types)], 3)[2:]
-        columns["unmarked_tags"] = [(row.record < first_record).tolist() for row in rows]
+    if config.labelled_from or labelled_for:
+        unmarked = np.array(
+            [[row.record < config.labelled_from.get(label, 0) for label in config.types] for row in rows]
+        )
+        for marks, row in zip(unmarked, rows, strict=True):
+            if labelled_for and row.record in labelled_for:
+                marks[:] = [label not in labelled_for[row.record] for label in config.types]
+        columns["unmarked_tags"] = np.pad(unmarked.repeat(3, axis=1), ((0, 0), (1, 0))).tolist()
     dataset = Dataset.from_dict({**columns, "row_ids": range(len(rows))})
     if not config.has_memory:
         return dataset

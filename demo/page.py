@@ -19,7 +19,7 @@ def serve(ner: Any, **where: Any) -> None:
 
 
 def _page(ner: Any) -> gr.Blocks:
-    types = ner.model.config.types
+    types = ner.tagger.types
     with gr.Blocks(title="amn-ner", analytics_enabled=False) as page:
         state = gr.State()
         text = gr.Textbox("陈雨桐周末在杭州看了电影《流浪地球》。", label="Text", submit_btn="Tag", elem_id="text")

@@ -21,14 +21,22 @@ _CONTEXT = 40
 
 
 def tagged(text: str, entities: Sequence[Item], types: Sequence[str]) -> str:
-    parts, position = [], 0
-    for one in entities:
-        hue = 137 * types.index(one["entity_group"]) % 360
-        note = f"<small>{escape(one['entity_group'])} {one['score']:.2f}</small>"
-        parts.append(escape(text[position : one["start"]]))
-        parts.append(f'<mark style="background: hsl({hue} 80% 85%)">{escape(one["word"])}{note}</mark>')
-        position = one["end"]
-    return "".join(parts) + escape(text[position:])
+    """Marks nest as the entities do. One that crosses another's end is closed there and opened again."""
+    ordered = sorted(entities, key=lambda one: (one["start"], -one["end"]))
+    parts, opened = [], list[Item]()
+    for position in range(len(text) + 1):
+        wanted = [one for one in ordered if one["start"] <= position < one["end"]]
+        while opened != wanted[: len(opened)]:
+            one = opened.pop()
+            parts += [
+                f"<small>{escape(one['entity_group'])} {one['score']:.2f}</small>" * (one["end"] == position),
+                "</mark>",
+            ]
+        for one in wanted[len(opened) :]:
+            parts.append(f'<mark style="background: hsl({137 * types.index(one["entity_group"]) % 360} 80% 85%)">')
+        opened = wanted
+        parts.append(escape(text[position : position + 1]))
+    return "".join(parts)
 
 
 def evidence(items: Sequence[Item]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from amn_ner.text.records import Record, Span, without_overlaps
+from amn_ner.text.records import Record, Span
 
 
 def confusion(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[str, Any]:
@@ -46,10 +46,10 @@ def confusion_grid(counts: dict[str, Any]) -> tuple[list[str], list[str], list[l
 def error_records(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> Iterator[dict[str, Any]]:
     """Each text with an error as a correction: its gold entities, and the model's mistakes spelled out."""
     for record, spans in zip(gold, predicted, strict=True):
-        wanted = without_overlaps(record.spans)
+        wanted = record.spans
         if set(wanted) != set(spans):
             mistakes = {"missed": set(wanted) - set(spans), "wrongly_found": set(spans) - set(wanted)}
-            yield Record(record.text, tuple(wanted), record.id).to_dict() | {
+            yield Record(record.text, wanted, record.id, types=record.types).to_dict() | {
                 kind: [f"{record.text[start:end]} ({label}, {start}-{end})" for start, end, label in sorted(found)]
                 for kind, found in mistakes.items()
             }

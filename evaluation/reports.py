@@ -41,6 +41,23 @@ def score_table(scores: Mapping[str, Any]) -> str:
     )
 
 
+def estimate_report(estimate: Mapping[str, Any]) -> str:
+    def row(name: str, figures: Mapping[str, Any]) -> list[object]:
+        if figures["f1"] is None:
+            return [name, "too few to tell", "", figures["support"]]
+        return [name, f"{100 * figures['f1']:.0f}", interval_text(figures["interval"]), figures["support"]]
+
+    rows = [row(*pair) for pair in (*estimate["per_label"].items(), ("(all)", estimate))]
+    lines = ["Estimated by leaving each example out:", table(["type", "F1", "95% interval", "entities"], rows)]
+    if weak := [label for label, figures in estimate["per_label"].items() if figures["needs_more"]]:
+        lines.append(printable(f"More examples would help: {', '.join(weak)}. `amn-ner suggest` picks texts to label."))
+    return "\n\n".join(lines)
+
+
+def interval_text(interval: Sequence[float]) -> str:
+    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}"
+
+
 def confusion_table(counts: dict[str, Any]) -> str:
     rows, columns, cells = confusion_grid(counts)
     return table(["gold \\ predicted", *columns], ([name, *row] for name, row in zip(rows, cells, strict=True)))
@@ -54,10 +71,10 @@ def explanation(entities: Sequence[Mapping[str, Any]]) -> str:
         if not entity["evidence"]:
             lines.append("  No sentence in the memory had a part in this.")
         elif entity["evidence"][0]["source"] == "correction":
-            lines.append("  A correction decided this.")
+            lines.append("  A correction had a part in this.")
         for item in entity["evidence"]:
             text, start, end = item["text"], item["start"], item["end"]
             marked = f"{text[max(start - _CONTEXT, 0) : start]}【{text[start:end]}】{text[end : end + _CONTEXT]}"
-            label = "not that entity" if item["label"] == "O" and item["source"] == "correction" else item["label"]
+            label = "not that entity" if item["label"] == "O" and item["source"] != "training" else item["label"]
             lines.append(f"  {item['weight']:.2f}  {item['source']}  {label}  {marked}")
     return "\n".join(map(printable, lines)) or "No entities."

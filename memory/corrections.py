@@ -1,33 +1,19 @@
-"""What a user has taught a model since its training: labelled texts and hard rules."""
+"""What a user has taught a model without training it: labelled texts and hard rules."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..text.comparing import Erasure, folded, stands_alone
 from ..text.errors import UserError
-from ..text.records import Record, Span, without_overlaps
+from ..text.records import Record, Span, overlapping_pairs
 from .trie import Finder
 
 
-class Taught(NamedTuple):
-    """A labelled text, and what the model found in it unaided."""
-
-    record: Record
-    predicted: tuple[Span, ...]
-
-
-class Source(NamedTuple):
-    """A span of a correction's own text. The label is O where the model was wrong to find an entity."""
-
-    text: str
-    span: Span
-
-
-def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> None:
+def check_correction(record: Record, types: Sequence[str] | None, as_rule: bool) -> None:
+    """Without `types`, any type will do."""
     where = record.where or repr(record.text[:30])
     if not record.labelled:
         raise UserError(f'{where}: a correction needs "entities"; give an empty list to teach that there are none')
@@ -36,33 +22,45 @@ def check_correction(record: Record, types: Sequence[str], as_rule: bool) -> Non
     if as_rule and not record.spans:
         raise UserError(f"{where}: the text has no entity to make a rule of; teach it as an ordinary correction")
     for span in record.spans:
-        if span.label not in types:
+        if types is not None and span.label not in types:
             raise UserError(
                 f"{record.place_of(span) or where}: the model has no type {span.label!r}, only {', '.join(types)}; "
-                "a new type needs training"
-            )
-    for left, right in pairwise(record.spans):
-        if left.overlaps(right):
-            raise UserError(
-                f"{record.place_of(right) or where}: the spans {left.start}-{left.end} and {right.start}-{right.end} "
-                "overlap, and the model gives no nested entities; keep one"
+                "to add it, give --new_types (in Python, new_types=True)"
             )
 
 
 @dataclass(frozen=True, eq=False)
 class Corrections:
-    """A set of corrections. A change makes a new set."""
+    """A change makes a new set.
 
-    taught: Mapping[str, Taught] = field(default_factory=dict)
+    Attributes:
+        taught: By text, oldest first. Each has the `types` that it was labelled for.
+    """
+
+    taught: Mapping[str, Record] = field(default_factory=dict)
     rules: Mapping[str, str] = field(default_factory=dict)
 
-    def as_records(self) -> list[dict[str, Any]]:
-        return [item.record.to_dict() for item in self.taught.values()] + [
-            Record(name, (Span(0, len(name), label),), always=True).to_dict() for name, label in self.rules.items()
-        ]
+    @cached_property
+    def types(self) -> set[str]:
+        return {span.label for record in self.taught.values() for span in record.spans} | set(self.rules.values())
 
-    def adding(self, taught: Iterable[Taught], rules: Mapping[str, str]) -> "Corrections":
-        return Corrections({**self.taught, **{item.record.text: item for item in taught}}, {**self.rules, **rules})
+    def as_records(self, types: Sequence[str]) -> list[dict[str, Any]]:
+        """A text that was labelled for all of a model's types does not list them."""
+        texts = (replace(one, types=None) if {*types} <= {*(one.types or ())} else one for one in self.taught.values())
+        rules = (Record(name, (Span(0, len(name), label),), always=True) for name, label in self.rules.items())
+        return [record.to_dict() for record in (*texts, *rules)]
+
+    def adding(self, records: Sequence[Record], rules: Mapping[str, str]) -> "Corrections":
+        """A later correction of a text replaces the earlier one's labels of the types that it was labelled for."""
+        taught = dict(self.taught)
+        for record in records:
+            if earlier := taught.pop(record.text, None):
+                kept = (span for span in earlier.spans if span.label not in (record.types or ()))
+                types = (*(earlier.types or ()), *(record.types or ()))
+                identity = earlier.id if record.id is None else record.id
+                record = replace(record, spans=(*record.spans, *kept), types=types, id=identity)
+            taught[record.text] = record
+        return Corrections(taught if records else self.taught, {**self.rules, **rules})
 
     def named_by(self, record: Record) -> tuple[set[str], set[str]]:
         """The taught text that a record names or, failing that, the rules made from its text or its entities."""
@@ -90,7 +88,7 @@ class Corrections:
 
     @cached_property
     def _folded(self) -> tuple[list[tuple[str, str, str]], list[tuple[str, str]]]:
-        ids = ("" if item.record.id is None else str(item.record.id) for item in self.taught.values())
+        ids = ("" if item.id is None else str(item.id) for item in self.taught.values())
         texts = [(text, folded(text), folded(identity)) for text, identity in zip(self.taught, ids, strict=True)]
         return texts, [(name, folded(name)) for name in self.rules]
 
@@ -99,27 +97,31 @@ class Corrections:
         return {key for _, key, _ in self._folded[0]}
 
     def without(self, texts: set[str], names: set[str]) -> "Corrections":
+        taught = {text: record for text, record in self.taught.items() if text not in texts}
         return Corrections(
-            {text: item for text, item in self.taught.items() if text not in texts},
-            {name: label for name, label in self.rules.items() if name not in names},
+            taught if texts else self.taught, {name: one for name, one in self.rules.items() if name not in names}
         )
 
-    def dictated(self, text: str) -> tuple[dict[Span, Source], set[int]]:
-        """The entities that taught texts and rules fix in a text, and every position that they settle.
+    def may_overlap(self, left: Span, right: Span) -> bool:
+        """Whether the taught texts show two such spans together, or never say that their types exclude each other."""
+        together = any(left.label in types and right.label in types for types in self._type_sets)
+        return self.shows(left, right) or (left.label != right.label and not together)
 
-        A taught text comes before a rule, and the longer before the shorter.
-        """
-        entities: dict[Span, Source] = {}
-        settled: set[int] = set()
-        for start, end, _ in without_overlaps(self.taught_in(text)):
-            taught = self.taught[text[start:end]].record
-            entities.update({span.shifted(start): Source(taught.text, span) for span in taught.spans})
-            settled.update(range(start, end))
-        ruled = (Span(start, start + len(name), self.rules[name]) for start, name in self._rule_finder(text))
-        for span in without_overlaps(span for span in ruled if settled.isdisjoint(range(span.start, span.end))):
-            entities[span] = Source(text[span.start : span.end], span.shifted(-span.start))
-            settled.update(range(span.start, span.end))
-        return entities, settled
+    def shows(self, left: Span, right: Span) -> bool:
+        """Whether a taught text has spans of these two types that overlap in the same way."""
+        return _relation(left, right) in self._relations
+
+    @cached_property
+    def _relations(self) -> set[tuple[str, str, str]]:
+        return {_relation(*pair) for record in self.taught.values() for pair in overlapping_pairs(record.spans)}
+
+    @cached_property
+    def _type_sets(self) -> set[frozenset[str]]:
+        return {frozenset(types or ()) for types in {record.types for record in self.taught.values()}}
+
+    def ruled_in(self, text: str) -> Iterator[Span]:
+        """Each place where a rule's name stands in a text."""
+        return (Span(start, start + len(name), self.rules[name]) for start, name in self._rule_finder(text))
 
     def taught_in(self, text: str) -> Iterator[Span]:
         """Each place where a taught text stands in a text."""
@@ -142,3 +144,9 @@ class Corrections:
     @cached_property
     def _rule_finder(self) -> Finder:
         return Finder(self.rules)
+
+
+def _relation(left: Span, right: Span) -> tuple[str, str, str]:
+    outer, inner = sorted((left, right), key=lambda span: (span.start, -span.end, span.label))
+    kind = "equal" if outer[:2] == inner[:2] else "nested" if inner.end <= outer.end else "crossing"
+    return kind, outer.label, inner.label

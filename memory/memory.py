@@ -1,14 +1,13 @@
 """All that a model remembers, as one value."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 from ..text.comparing import Erasure
 from ..text.records import Record
 from .corrections import Corrections
-from .lessons import Lessons
 from .sentences import Sentences
+from .solved import Solved
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,16 +15,18 @@ class Memory:
     """Teaching and erasing return a new one, so threads and visitors need no lock and no copy of the model.
 
     Attributes:
+        solved: What is solved from the taught texts, or from earlier ones until `Tagger.solved` renews it.
         erased: The texts erased since loading, "" for all. Never stored: a save erases them from the checkpoints.
     """
 
     sentences: Sentences
     corrections: Corrections = field(default_factory=Corrections)
     erased: tuple[str, ...] = ()
+    solved: Solved | None = None
 
-    @cached_property
-    def lessons(self) -> Lessons:
-        return Lessons(self.corrections.taught)
+    @property
+    def is_solved(self) -> bool:
+        return self.solved.taught is self.corrections.taught if self.solved else not self.corrections.taught
 
     def without(self, records: Iterable[Record], training: bool) -> tuple["Memory", list[str]]:
         """Without the corrections that the records name, and the texts that matched nothing.
@@ -46,8 +47,12 @@ class Memory:
             rows.update(held)
             if not held and not any(map(any, named)):
                 unmatched.append(record.text)
-        sentences = self.sentences.without(rows) if rows else self.sentences
-        return Memory(sentences, self.corrections.without(texts, names), tuple(erased)), unmatched
+        memory = replace(self, corrections=self.corrections.without(texts, names), erased=tuple(erased))
+        return memory.with_sentences(self.sentences.without(rows)) if rows else memory, unmatched
+
+    def with_sentences(self, sentences: Sentences) -> "Memory":
+        """The network's answers change with them, so the taught texts have to be solved again."""
+        return replace(self, sentences=sentences, solved=None)
 
     def emptied(self) -> "Memory":
         return Memory(self.sentences.without(range(len(self.sentences))), erased=("",))

@@ -39,57 +39,79 @@ class Matches:
         )
 
 
-class MentionIndex:
-    """Every occurrence of every string that the memory labels somewhere, with how it is labelled there.
+class StringCounts:
+    """Every occurrence of every string that is labelled somewhere in some rows, with how it is labelled there.
 
     Args:
-        first_rows: For the index of each type that was added later, the first row that was labelled for it.
+        symbols: The rows, laid end to end at `offsets`.
+        spans: (3, spans) start, end and type. They may overlap.
+        first_rows: For each type that was added later, the first row that was labelled for it.
 
     Attributes:
         unjudged: The positions of strings that are bare only because their row is older than their type.
     """
 
     def __init__(
-        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, first_rows: Mapping[int, int]
+        self, symbols: np.ndarray, offsets: np.ndarray, spans: np.ndarray, num_types: int, first_rows: Mapping[int, int]
     ) -> None:
-        starts, ends = span_bounds(tags)
-        self._trie = Trie(token_ids, starts, ends - starts)
-        self._types = type_of(tags)
-        self._word_at = np.full(len(tags), -1, np.int32)
-        self._word_at[starts] = self._trie.words
-        self._num_rows = len(offsets) - 1
-        self._num_uses = int(self._types.max(initial=-1)) + 3
+        starts, ends, kinds = spans
+        self._trie = Trie(symbols, starts, ends - starts)
+        self._num_rows, self._num_uses = len(offsets) - 1, num_types + 2
 
         row_at = np.repeat(np.arange(self._num_rows), np.diff(offsets))
-        entity_end = np.zeros(len(tags), np.int64)
-        entity_end[ranges(starts, ends - starts)] = np.repeat(ends, ends - starts)
-        at, lengths, words = self._trie.find(token_ids, offsets[row_at + 1])
-        otherwise = np.where(at + lengths <= entity_end[at], self._num_uses - 2, self._num_uses - 1)
-        uses = np.where(self._word_at[at] == words, self._types[at], otherwise)
+        entity_end = np.zeros(len(symbols), np.int64)
+        np.maximum.at(entity_end, ranges(starts, ends - starts), np.repeat(ends, ends - starts))
+        at, lengths, words = self._trie.find(symbols, offsets[row_at + 1])
+        bare = ~np.isin(at * len(starts) + words, starts * len(starts) + self._trie.words, kind="sort")
         judged_from = np.full(len(starts), self._num_rows)
-        np.minimum.at(judged_from, self._trie.words, [first_rows.get(kind, 0) for kind in self._types[starts].tolist()])
+        np.minimum.at(judged_from, self._trie.words, [first_rows.get(kind, 0) for kind in kinds.tolist()])
         early = row_at[at] < judged_from[words]
-        self.unjudged = np.intersect1d(ranges(at[early], lengths[early]), np.flatnonzero(tags == 0))
+        self.unjudged = np.setdiff1d(ranges(at[early], lengths[early]), np.flatnonzero(entity_end))
+        uses = np.where(at + lengths <= entity_end[at], num_types, num_types + 1)
+        others = (self._first_key(words, uses) + row_at[at])[bare & ~early]
         # Sorted by word, use and row, so that a count over any range of rows is two binary searches.
-        self._occurrences = np.sort((self._first_key(words, uses) + row_at[at])[~early])
+        self._occurrences = np.sort(np.append(others, self._first_key(self._trie.words, kinds) + row_at[starts]))
 
     def _first_key(self, words: np.ndarray, uses: np.ndarray) -> np.ndarray:
         return (words * self._num_uses + uses) * self._num_rows
 
+    def find(self, symbols: np.ndarray, offsets: np.ndarray, hidden: np.ndarray) -> Matches:
+        """The matches in pieces laid end to end, counted without the (ranges, 2) or (pieces, ranges, 2) hidden rows."""
+        piece_at = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        found = self._trie.find(symbols, offsets[piece_at + 1])
+        keys = self._first_key(found.words[:, None], np.arange(self._num_uses))[..., None, None]
+        if hidden.ndim == 3:
+            hidden = hidden[piece_at[found.starts], None]
+        counts, unseen = (
+            np.diff(self._occurrences.searchsorted(keys + rows)).sum((2, 3)) for rows in ([0, self._num_rows], hidden)
+        )
+        kept = (counts > unseen)[:, :-2].any(1)
+        return Matches(*(column[kept] for column in (*found, counts - unseen)))
+
+
+class MentionIndex(StringCounts):
+    """The same over the token ids and tags of a memory's sentences, for retrieval and attention."""
+
+    def __init__(
+        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, first_rows: Mapping[int, int]
+    ) -> None:
+        starts, ends = span_bounds(tags)
+        self._types = type_of(tags)
+        spans = np.stack([starts, ends, self._types[starts]])
+        super().__init__(token_ids, offsets, spans, int(self._types.max(initial=-1)) + 1, first_rows)
+        self._word_at = np.full(len(tags), -1, np.int32)
+        self._word_at[starts] = self._trie.words
+
     def match(self, pieces: Sequence[np.ndarray], hidden: np.ndarray) -> list[Matches]:
         """Each piece's matches, shortest first, counted without the (ranges, 2) hidden rows."""
         offsets = np.cumsum([0, *map(len, pieces)])
-        piece_at = np.repeat(np.arange(len(pieces)), np.diff(offsets))
-        found = self._trie.find(np.concatenate(pieces), offsets[piece_at + 1])
-        keys = self._first_key(found.words[:, None], np.arange(self._num_uses))
-        row_ranges = np.concatenate([[[0, self._num_rows]], hidden])
-        within = np.diff(self._occurrences.searchsorted(keys[..., None, None] + row_ranges))[..., 0]
-        counts = within[..., 0] - within[..., 1:].sum(-1)
-        kept = np.flatnonzero(counts[:, :-2].any(1))
-        kept = kept[np.argsort(piece_at[found.starts[kept]], kind="stable")]
-        owners = piece_at[found.starts[kept]]
-        columns = found.starts[kept] - offsets[owners], found.lengths[kept], found.words[kept], counts[kept]
-        bounds = owners.searchsorted(np.arange(len(offsets))).tolist()
+        found = self.find(np.concatenate(pieces), offsets, hidden)
+        owners = offsets.searchsorted(found.starts, side="right") - 1
+        order = np.argsort(owners, kind="stable")
+        columns = [
+            column[order] for column in (found.starts - offsets[owners], found.lengths, found.words, found.counts)
+        ]
+        bounds = owners[order].searchsorted(np.arange(len(offsets))).tolist()
         return [Matches(*(column[first:last] for column in columns)) for first, last in pairwise(bounds)]
 
     def example(self, word: np.ndarray, kind: np.ndarray, preferred: np.ndarray, hidden: np.ndarray) -> int:

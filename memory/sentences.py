@@ -1,7 +1,6 @@
 """The labelled pieces that a model keeps from its training."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text.comparing import Erasure, folded
-from .arrays import code_points, ranges, span_bounds, type_of
+from .arrays import code_points, ranges, type_of
 from .distances import parts_of_speech
 from .mentions import MentionIndex
 from .ngrams import NgramIndex
@@ -182,26 +181,6 @@ class Sentences:
                 extents.append((row, length - len(folded(text)), length))
             records.append(("".join(parts), extents))
         return records
-
-    def uses(self, string: str, kind: int) -> tuple[int, int]:
-        """How often the rows label a string with the type of this index, and how often they hold it."""
-        if string not in self._times_held:
-            self._times_held[string] = self._whole_text.count(string)
-        return self._times_labelled[string, kind], self._times_held[string]
-
-    @cached_property
-    def _whole_text(self) -> str:
-        return self.chars.tobytes().decode("utf-32-le")
-
-    @cached_property
-    def _times_held(self) -> dict[str, int]:
-        return {}
-
-    @cached_property
-    def _times_labelled(self) -> Counter[tuple[str, int]]:
-        starts, ends = span_bounds(self.tags)
-        mentions = (self._whole_text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
-        return Counter(zip(mentions, type_of(self.tags[starts]).tolist(), strict=True))
 
     @property
     def next_record(self) -> int:

@@ -1,15 +1,18 @@
 """Runs a torch model for the tagger, in the precision that suits the hardware."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..memory.kernel import Layers
 from ..memory.retrieval import Reading
 from ..tagging.backend import Scores
 from ..tagging.decoding import Transitions
 from ..text.machine import batch_limits, is_fast_in_bfloat16
+from .layers import catching
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -43,14 +46,22 @@ class TorchBackend:
     def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
         return self.model.predict_types(token_ids)
 
-    def run(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None) -> Scores:
-        device = self.model.device
-        if self.model.training:
-            self.model.eval()  # a trainer leaves dropout on
-        with torch.inference_mode(), computing_in(self.dtype, device):
-            inputs = (torch.from_numpy(array).to(device) for array in (input_ids, mask))
-            output = self.model(*inputs, reading=reading, output_memory=True)
-        attention = output.memory_attention
-        return Scores(
-            output.logits.float().cpu().numpy(), None if attention is None else attention.float().cpu().numpy()
-        )
+    def run(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None, with_layers: bool) -> Scores:
+        model, device = self.model, self.model.device
+        if model.training:
+            model.eval()  # a trainer leaves dropout on
+        logits = attention = None
+        caught: Any = catching() if with_layers else nullcontext()
+        with (
+            torch.inference_mode(),
+            computing_in(self.dtype, device),
+            caught as layers,
+        ):
+            inputs = [torch.from_numpy(array).to(device) for array in (input_ids, mask)]
+            if model.config.is_learnt:
+                model.encode(*inputs)
+            else:
+                output = model(*inputs, reading=reading, output_memory=True)
+                logits, attention = output.logits, output.memory_attention
+        emissions, weights = (None if one is None else one.float().cpu().numpy() for one in (logits, attention))
+        return Scores(emissions, weights, Layers(*(one.cpu().numpy() for one in layers)) if with_layers else None)

@@ -1,7 +1,8 @@
 """What joins a torch model to its numpy memory: looking a batch up, and encoding the memory's own sentences."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,12 @@ from ..memory.arrays import padded, take
 from ..memory.memory import Memory
 from ..memory.retrieval import Reading, Retriever
 from ..memory.sentences import Sentences
+from ..tagging.tagger import Tagger
 from ..text.errors import UserError
+from .backend import TorchBackend, fast_dtype
 
 _ROWS_ENCODED_TOGETHER = 32
+_TEACHING = threading.RLock()  # not the model's own, since a model must be able to be copied
 
 
 class ModelWithMemory(PreTrainedModel):
@@ -24,7 +28,7 @@ class ModelWithMemory(PreTrainedModel):
 
     Attributes:
         tokenizer: The one that was loaded with the model, or that its pipeline was given.
-        compute_dtype: The precision asked for at loading. The weights stay in float32, so a save loses nothing.
+        compute_dtype: The precision asked for, if any. The weights stay in float32, so a save loses nothing.
     """
 
     tokenizer: Any = None
@@ -39,16 +43,36 @@ class ModelWithMemory(PreTrainedModel):
         added = {self.config.types.index(label): first for label, first in self.config.labelled_from.items()}
         if sentences.labelled_from != added:
             sentences = replace(sentences, labelled_from=added)
-        self.memory = replace(self.memory, sentences=sentences)
+        self.memory = self.memory.with_sentences(sentences)
 
-    def catch_up(self) -> None:
-        """Renew what was made from the weights, if a trainer other than ours has changed them since."""
-        if self._keys_are_stale:
-            self.encode_memory()
+    def tagger(self) -> Tagger:
+        """On the memory as it is now. By default in half precision where the hardware is built for it."""
+        dtype = self.compute_dtype or (torch.float32 if self.config.encoder_type == "onnx" else fast_dtype(self.device))
+        return Tagger(self.config, self._tokenize, TorchBackend(self, dtype), self.memory)
+
+    def _tokenize(self, texts: list[str]) -> list[list[int]]:
+        return self.tokenizer(texts, add_special_tokens=False)["input_ids"]
+
+    def catch_up(self, solve: bool = True) -> None:
+        """Renew what was made from other weights or other corrections: the keys, and the solved memory."""
+        if self._keys_are_stale or not self.memory.is_solved:
+            with _TEACHING:
+                if self._keys_are_stale:
+                    self.encode_memory()
+                if solve and self.tokenizer is not None:
+                    self.memory = self.tagger().solved().memory
+
+    def teach(self, change: Callable[[Tagger], Memory]) -> None:
+        """Replace the memory in one step, so that other threads go on tagging and none loses its correction."""
+        with _TEACHING:
+            self.catch_up(solve=False)
+            tagger = self.tagger()
+            self.memory = replace(tagger, memory=change(tagger)).solved().memory
 
     def note_training(self) -> None:
         """A trainer other than ours keeps no cache of keys, and leaves the validation scores those of other weights."""
         self._keys_are_stale = True
+        self.memory = replace(self.memory, solved=None)
         self.config.training_summary.pop("scores", None)
 
     def look_up(self, input_ids: Tensor, mask: Tensor, memory_ids: Tensor | None, row_ids: Tensor | None) -> Reading:

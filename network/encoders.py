@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from ..text.machine import import_extra
 from ..text.settings import Settings
+from .layers import catch, is_catching
 from .paper import BiLSTM
 
 
@@ -18,7 +20,11 @@ def build_encoder(config: Settings) -> nn.Module:
         return BiLSTM(config)
     if config.encoder_type == "onnx":
         return OnnxEncoder()
-    encoder = AutoModel.from_config(config.encoder_config)
+    return fitted(AutoModel.from_config(config.encoder_config))
+
+
+def fitted(encoder: Any) -> nn.Module:
+    """A transformers encoder, as our models use it."""
     if hasattr(encoder, "pooler"):
         encoder.pooler = None  # DDP fails on parameters that get no gradient
     if encoder.config.model_type == "bert":
@@ -49,5 +55,8 @@ class OnnxEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> BaseModelOutput:
         inputs = {"input_ids": input_ids.cpu().numpy(), "attention_mask": attention_mask.long().cpu().numpy()}
-        (states,) = self.session.run(None, inputs)
-        return BaseModelOutput(last_hidden_state=torch.from_numpy(states).to(input_ids.device))
+        names = [output.name for output in self.session.get_outputs()][: None if is_catching() else 1]
+        last, *layers = map(torch.from_numpy, self.session.run(names, inputs))
+        for kind, stacked in zip(names[1:], layers, strict=True):
+            catch(kind, *stacked.unbind(2))
+        return BaseModelOutput(last_hidden_state=last.to(input_ids.device))

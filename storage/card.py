@@ -8,8 +8,8 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..memory.memory import Memory
-from ..text.settings import Settings
+from ..tagging.judging import estimate
+from ..tagging.tagger import Tagger
 from .requirements import OLDEST_PYTHON, OLDEST_TRANSFORMERS
 
 MEMORY_WARNING = (
@@ -54,7 +54,7 @@ so it cannot run this model.
 
 ## Private text
 
-**{warning}** The weights can still reveal training text.
+**{warning}** {weights}
 
 ## Types and scores
 
@@ -62,7 +62,7 @@ so it cannot run this model.
 
 ## Limits
 
-- No nested or overlapping entities.
+- Entities overlap only where taught texts show that they may, or where their types were labelled apart.
 - Text is cut at line and sentence ends into pieces of up to {max_length} characters. Within a longer sentence,
   an entity of more than {overlap} characters may be split.
 - It knows only the types above, and will do worse on text unlike its training data.
@@ -75,11 +75,12 @@ Ju, Li and Sun, "Chinese Fine-grained Name Entity Recognition Based on Associate
 """
 
 
-def card_text(name: str, config: Settings, memory: Memory, earlier: bytes | None) -> bytes:
+def card_text(name: str, tagger: Tagger, earlier: bytes | None) -> bytes:
     """The card for a folder's or a repo's name. Of an earlier one that was edited, only what we state is renewed."""
+    config, memory = tagger.settings, tagger.memory
     summary = config.training_summary
     training = f"## Training\n\n```sh\n{summary['command']}\n```" if "command" in summary else ""
-    facts = "\n\n".join(filter(None, [_OPEN, _scores(config), "" if any(memory.size) else _EMPTY, training, _CLOSE]))
+    facts = "\n\n".join(filter(None, [_OPEN, _scores(tagger), "" if any(memory.size) else _EMPTY, training, _CLOSE]))
     metadata, quoted = _metadata(name, summary), json.dumps(name, ensure_ascii=False)
     # An editor may have used any encoding, and all that we look for is ASCII.
     text = earlier and earlier.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
@@ -97,6 +98,9 @@ def card_text(name: str, config: Settings, memory: Memory, earlier: bytes | None
         example=_EXAMPLES[0],
         warning=MEMORY_WARNING,
         facts=facts,
+        weights="No weight holds a trace of them."
+        if config.is_learnt
+        else "The weights can still reveal training text.",
         max_length=config.max_length,
         overlap=config.overlap,
     )
@@ -149,12 +153,16 @@ def _metadata(name: str, summary: Mapping[str, Any]) -> ModelCardData:
     )
 
 
-def _scores(config: Settings) -> str:
-    if not (scores := config.training_summary.get("scores")):
-        return "".join(f"- {_as_text(label)}\n" for label in config.types) + "\nThe model has no validation scores."
+def _scores(tagger: Tagger) -> str:
+    if not (scores := tagger.settings.training_summary.get("scores")):
+        sentence = "The model has no validation scores."
+        if tagger.settings.is_learnt and tagger.memory.is_solved and (guess := estimate(tagger))["f1"] is not None:
+            figures = (100 * value for value in (guess["f1"], *guess["interval"]))
+            sentence += " Leaving each example out gives an F1 of {:.0f} ({:.0f} to {:.0f}).".format(*figures)
+        return "".join(f"- {_as_text(label)}\n" for label in tagger.types) + f"\n{sentence}"
     per_label = scores["per_label"]
     total = {**scores, "support": sum(row["support"] for row in per_label.values())}
-    rows = [(_as_text(label), per_label.get(label)) for label in dict.fromkeys([*config.types, *per_label])]
+    rows = [(_as_text(label), per_label.get(label)) for label in dict.fromkeys([*tagger.types, *per_label])]
     lines = [["Type", *_METRICS.values(), "Entities"], ["---", *["---:"] * 5]] + [
         [label, *(f"{100 * row[key]:.2f}" if row else "" for key in _METRICS), str(row["support"] if row else 0)]
         for label, row in [*rows, ("**All**", total)]

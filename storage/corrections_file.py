@@ -1,45 +1,47 @@
-"""`corrections.json`."""
+"""`corrections.json`: the truth from which the solved memory is made."""
 
 import json
 import os
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..memory.corrections import Corrections, Taught, check_correction
+from ..memory.corrections import Corrections, check_correction
 from ..text.errors import UserError
 from ..text.records import Record, Span
-from ..text.settings import NewerFormatError, check_format_version
+from ..text.settings import NewerFormatError, Settings, check_format_version
 
-# Apart from the checkpoint's, since an older checkpoint's own code must read what a newer release teaches it.
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
-def read_corrections(path: str | os.PathLike[str], types: Sequence[str] | None = None) -> Corrections:
-    """Checked against a model's types, if they are given."""
+def read_corrections(path: str | os.PathLike[str], settings: Settings | None = None) -> Corrections:
+    """Checked against a model's settings, if they are given."""
     try:
         stored = json.loads(Path(path).read_bytes())
         check_format_version(stored["format_version"], str(path), _FORMAT_VERSION)
-        taught = [
-            Taught(Record.from_dict(item), tuple(Span(*span) for span in item["predicted"]))
-            for item in stored["taught"]
+        records = list(map(Record.from_dict, stored["taught"]))
+        rules = [
+            Record(name, (Span(0, len(name), label),), always=True) for name, label in dict(stored["rules"]).items()
         ]
-        corrections = Corrections({item.record.text: item for item in taught}, dict(stored["rules"]))
-        if types is not None:
-            for record in map(Record.from_dict, corrections.as_records()):
+        if settings:
+            types = [*settings.types, *stored.get("added_types", ())]
+            for record in (*records, *rules):
                 check_correction(record, types, record.always)
-            if unknown := {span.label for item in taught for span in item.predicted} - set(types):
-                raise ValueError(f"the model has no type {min(unknown)!r}")
-        return corrections
+            # Version 1 does not say what a text was labelled for, and a type that training added may be younger.
+            first = tuple(label for label in settings.types if label not in settings.labelled_from)
+            records = [replace(one, types=first) if one.types is None else one for one in records]
+        return Corrections({record.text: record for record in records}, dict(stored["rules"]))
     except NewerFormatError:
         raise
     except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged ({error}); restore it, or delete it to drop the corrections") from None
+        reason = str(error).partition("; ")[0]
+        raise UserError(f"{path} is damaged ({reason}); restore it, or delete it to drop the corrections") from None
 
 
-def write_corrections(corrections: Corrections, path: str | os.PathLike[str]) -> None:
+def write_corrections(corrections: Corrections, settings: Settings, path: Path) -> None:
     stored = {
         "format_version": _FORMAT_VERSION,
-        "taught": [{**item.record.to_dict(), "predicted": item.predicted} for item in corrections.taught.values()],
+        "added_types": sorted(corrections.types.difference(settings.types)),
+        "taught": [record.to_dict() for record in corrections.taught.values()],
         "rules": corrections.rules,
     }
-    Path(path).write_text(json.dumps(stored, ensure_ascii=False), encoding="utf-8")
+    path.write_text(json.dumps(stored, ensure_ascii=False), encoding="utf-8")

@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from amn_ner.network.encoders import OnnxEncoder
+from amn_ner.network.layers import catching, watched
 from amn_ner.storage.folder import ONNX_FILE, check_unused
 from amn_ner.text.errors import UserError
 from amn_ner.text.machine import import_extra
@@ -19,13 +21,17 @@ from amn_ner.text.machine import import_extra
 logger = logging.getLogger("amn_ner")
 
 
-class _LastStates(nn.Module):
+class _Outputs(nn.Module):
+    """The last states for the network, and the layers that the solved memory reads."""
+
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        return self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
+        with catching() as layers:
+            last = self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        return last, *(stacked for stacked in layers if stacked.shape[2])
 
 
 def export_model(ner: Any, name: str, folder: Path, int8: bool) -> None:
@@ -48,8 +54,12 @@ def export_model(ner: Any, name: str, folder: Path, int8: bool) -> None:
             )
         else:
             onnx.save(graph, path)
-        model.config.encoder_type, model.encoder = "onnx", OnnxEncoder()
+        model.config.encoder_type, model.encoder = "onnx", watched(OnnxEncoder(), model.config)
         model.encoder.open(str(path))
+        model.compute_dtype, model.memory = (
+            None,
+            replace(model.memory, solved=None),
+        )  # the states are a little different now
         ner.save_pretrained(folder)
     logger.info("Exported the model to %s.", folder)
 
@@ -59,10 +69,10 @@ def _graph(encoder: Any) -> Any:
     input_ids, attention_mask = torch.ones(2, 2, 8, dtype=torch.long)
     axes = {0: "batch", 1: "length"}
     program = torch.onnx.export(
-        _LastStates(encoder).eval(),
+        _Outputs(encoder).eval(),
         (input_ids.clone(), attention_mask.clone()),
         input_names=["input_ids", "attention_mask"],
-        output_names=["last_hidden_state"],
+        output_names=["last_hidden_state", "states", "heads"],
         dynamic_shapes=(axes, axes),
         verbose=False,
     )

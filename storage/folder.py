@@ -21,11 +21,12 @@ from ..text.settings import MODEL_TYPE
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 CORRECTIONS_FILE = "corrections.json"
+SOLVED_FILE = "solved.safetensors"
 ONNX_FILE = "encoder.onnx"
 CARD_FILE = "README.md"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 CODE_FILES = "*_amn.py"
-MODEL_FILES = (CONFIG_FILE, WEIGHTS_FILE, CORRECTIONS_FILE, ONNX_FILE, *TOKENIZER_FILES, CODE_FILES)
+MODEL_FILES = (CONFIG_FILE, WEIGHTS_FILE, CORRECTIONS_FILE, SOLVED_FILE, ONNX_FILE, *TOKENIZER_FILES, CODE_FILES)
 # The names are fixed so that the next save clears away what a killed one left, which may be private text.
 _SCRATCH, _COMMITTED, _OBSOLETE = ".saving", ".saved", ".obsolete"
 

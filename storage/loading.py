@@ -20,6 +20,17 @@ def quiet_transformers() -> None:
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' report of the layers that we leave out on purpose."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+@contextmanager
 def loading(name: str) -> Iterator[None]:
     try:
         yield
@@ -57,7 +68,7 @@ def is_ours(name: str) -> bool:
 def load_model(model_class: Any, name: str) -> tuple[Any, Any]:
     """The model and its tokenizer."""
     if not is_ours(name):
-        raise UserError(f"{name} is not an amn-ner model; make one with `amn-ner train`")
+        raise UserError(f"{name} is not an amn-ner model; make one with `amn-ner learn` or `amn-ner train`")
     with loading(name):
         model = model_class.from_pretrained(name)
         if model.tokenizer is None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from ..memory.memory import Memory
 from ..memory.sentences import Sentences
 from ..network.base import ModelWithMemory
 from ..text.errors import UserError
+from ..text.tags import label_maps
 from .card import card_text
 from .checkpoints import STATE_FILE, checkpoints_in, remove_partial
 from .corrections_file import read_corrections, write_corrections
@@ -25,6 +27,7 @@ from .folder import (
     CONFIG_FILE,
     CORRECTIONS_FILE,
     ONNX_FILE,
+    SOLVED_FILE,
     TOKENIZER_FILES,
     WEIGHTS_FILE,
     check_replaceable,
@@ -36,6 +39,7 @@ from .folder import (
 )
 from .hub import Destination
 from .shipping import shipped_code
+from .solved_file import read_solved, write_solved
 
 _HUB_ARGUMENTS = ("cache_dir", "proxies", "token", "revision", "local_files_only", "subfolder")
 _PUSH_ARGUMENTS = ("private", "token", "commit_message", "commit_description", "revision", "create_pr")
@@ -89,7 +93,10 @@ class StoredModel(ModelWithMemory):
                 Sentences(**{key: file.get_tensor(f"memory.{key}") for key in model.memory.sentences.arrays()})
             )
         path = optional(CORRECTIONS_FILE)
-        model.memory = Memory(model.memory.sentences, read_corrections(path, config.types) if path else Corrections())
+        corrections = read_corrections(path, config) if path else Corrections()
+        path = optional(SOLVED_FILE) if corrections.taught else None
+        solved = read_solved(path, corrections, config) if path else None
+        model.memory = Memory(model.memory.sentences, corrections, solved=solved)
         if config.encoder_type == "onnx":
             model.encoder.open(cached_file(name, ONNX_FILE, **hub))
         if optional(TOKENIZER_FILES[0]):
@@ -125,7 +132,7 @@ class StoredModel(ModelWithMemory):
 
     def _save(self, folder: Path, weights: dict[str, torch.Tensor] | None, overwrite: bool) -> None:
         self.config.check()
-        self.catch_up()
+        self.catch_up(solve=not self.training)  # a checkpoint's weights are about to change
         if folder.is_file():
             raise UserError(f"cannot save to {folder}: it is a file")
         folder.mkdir(parents=True, exist_ok=True)
@@ -167,7 +174,11 @@ class StoredModel(ModelWithMemory):
             save_file(tensors, to / WEIGHTS_FILE, {"format": "pt"})
             if config.encoder_type == "onnx":
                 self.encoder.save(to / ONNX_FILE)
-        write_corrections(memory.corrections, to / CORRECTIONS_FILE)
+        if config.is_learnt:
+            config.update(label_maps(sorted(memory.corrections.types)))
+        write_corrections(memory.corrections, config, to / CORRECTIONS_FILE)
+        if memory.solved and memory.solved.examples and memory.is_solved:
+            write_solved(memory.solved, config, to / SOLVED_FILE)
         if self.tokenizer is not None:
             self.tokenizer.save_pretrained(to)
         for file, code in shipped_code().items():
@@ -175,7 +186,7 @@ class StoredModel(ModelWithMemory):
         if config.has_memory and not len(memory.sentences):
             config.training_summary.pop("scores", None)  # they were those of the model with its memory
         earlier = card.read_bytes() if card and card.exists() else None
-        (to / CARD_FILE).write_bytes(card_text(name, config, memory, earlier))
+        (to / CARD_FILE).write_bytes(card_text(name, replace(self.tagger(), memory=memory), earlier))
         config.architectures, config.dtype = [type(self).__name__], self.dtype
         config.to_json_file(to / CONFIG_FILE)
 

@@ -1,11 +1,9 @@
 """From the CRF's scores to each piece's entities and their probabilities.
 
-A path is a row of segments, each one O or one whole entity. So no illegal tag sequence exists, and a bonus can
-apply to exactly one span.
+A path is a row of segments, each one O or one whole entity, so no illegal tag sequence exists.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..memory.mentions import Matches
+from ..text.records import first_come
 from ..text.settings import Settings
 from ..text.tags import BEGIN, INSIDE
 
@@ -32,35 +31,16 @@ class Lattice:
 
     Args:
         emissions: One (length, tags) array for each piece; no length is 0.
-        bonuses: For each piece, scores added to every path that holds exactly that segment.
         temperature: Divides every score.
     """
 
-    def __init__(
-        self,
-        emissions: Sequence[np.ndarray],
-        transitions: Transitions,
-        bonuses: Sequence[Mapping[Segment, float]] = (),
-        temperature: float = 1.0,
-    ) -> None:
+    def __init__(self, emissions: Sequence[np.ndarray], transitions: Transitions, temperature: float = 1.0) -> None:
         self.lengths = np.array([len(scores) for scores in emissions])
         self.start, self.between, self.end = (scores.astype(float) / temperature for scores in transitions)
         self.emissions = np.zeros((len(emissions), self.lengths.max(), len(self.start)))
         for row, scores in enumerate(emissions):
             self.emissions[row, : len(scores)] = scores
         self.emissions /= temperature
-
-        self.bonuses: dict[tuple[int, Segment], float] = {}
-        self.from_start: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
-        self.to_last: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
-        for row, row_bonuses in enumerate(bonuses):
-            for (start, end, kind), bonus in row_bonuses.items():
-                if end - start == 1:
-                    self.emissions[row, start, 3 * kind + 3] += bonus / temperature
-                else:
-                    self.bonuses[row, (start, end, kind)] = bonus / temperature
-                    self.from_start[start].append((row, end - 1, kind, bonus / temperature))
-                    self.to_last[end - 1].append((row, start, kind, bonus / temperature))
 
         # An entity of several characters scores head[first] + tail[last].
         stay = self.between[INSIDE, INSIDE].diagonal()
@@ -110,7 +90,6 @@ class Lattice:
             else:
                 first, last = 3 * kind + 1, 3 * kind + 2
                 body = self.head[row, start, kind] + self.tail[row, end - 1, kind]
-                body += self.bonuses.get((row, (start, end, kind)), 0.0)
             return min(1.0, float(np.exp(before[row, start, first] + body + after[row, end - 1, last] - totals[row])))
 
         return [[probability(row, *segment) for segment in wanted] for row, wanted in enumerate(segments)]
@@ -123,10 +102,7 @@ class Lattice:
 
     def _endings(self, position: int, after: np.ndarray) -> np.ndarray:
         """(batch, later positions, types): the rest of a path whose entity runs from `position` to there."""
-        scores = self.tail[:, position + 1 :] + after[:, position + 1 :, INSIDE]
-        for row, last, kind, bonus in self.from_start.get(position, ()):
-            scores[row, last - position - 1, kind] += bonus
-        return scores
+        return self.tail[:, position + 1 :] + after[:, position + 1 :, INSIDE]
 
     def _backward(self, best: bool) -> tuple[np.ndarray, np.ndarray]:
         """The score to the end from a segment that opens with each tag, and from after one that closes with it."""
@@ -139,12 +115,9 @@ class Lattice:
                 after[:, position] = (
                     (following[:, None] + self.between).max(2) if best else _log_product(following, factors)
                 )
-                # A running total serves every entity that opens here, unless one of them has a bonus.
-                rest = endings = combine(endings, self.tail[:, position + 1] + after[:, position + 1, INSIDE])
-                if position in self.from_start:
-                    scores = self._endings(position, after)
-                    rest = scores.max(1) if best else _logsumexp(scores)
-                opening[:, position, BEGIN] = self.head[:, position] + rest
+                # A running total serves every entity that opens here.
+                endings = combine(endings, self.tail[:, position + 1] + after[:, position + 1, INSIDE])
+                opening[:, position, BEGIN] = self.head[:, position] + endings
             after[self.lengths == position + 1, position] = self.end
             opening[:, position, ::3] = self.emissions[:, position, ::3] + after[:, position, ::3]  # O and every S
         return opening, after
@@ -157,13 +130,7 @@ class Lattice:
         closed = np.full_like(before[:, 0], _NEVER)
         for position in range(self.emissions.shape[1] - 1):
             closed[:, ::3] = before[:, position, ::3] + self.emissions[:, position, ::3]  # O and every S
-            earlier = beginnings
-            if position in self.to_last:
-                scores = before[:, :position, BEGIN] + self.head[:, :position]
-                for row, start, kind, bonus in self.to_last[position]:
-                    scores[row, start, kind] += bonus
-                earlier = _logsumexp(scores)
-            closed[:, INSIDE] = earlier + self.tail[:, position]
+            closed[:, INSIDE] = beginnings + self.tail[:, position]
             before[:, position + 1] = _log_product(closed, factors)
             beginnings = np.logaddexp(beginnings, before[:, position, BEGIN] + self.head[:, position])
         return before
@@ -185,18 +152,33 @@ def select(
     transitions: Transitions,
     emissions: Sequence[np.ndarray],
     matches: Sequence[Matches] = (),
-    bonuses: Sequence[Mapping[Segment, float]] = (),
+    floor: float | None = None,
 ) -> list[list[Segment]]:
-    """Each piece's entities, with a say for how the whole memory labels their strings."""
-    lattice = Lattice(emissions, transitions, bonuses, settings.span_temperature)
-    if (threshold := settings.span_threshold) is None:
-        return lattice.best()
+    """Each piece's entities, down to the floor or else to the model's own threshold."""
+    if (threshold := floor or settings.span_threshold) is None:
+        return Lattice(emissions, transitions, settings.span_temperature).best()
+    return [most_probable(found, threshold) for found in weighed(settings, transitions, emissions, matches, threshold)]
+
+
+def weighed(
+    settings: Settings,
+    transitions: Transitions,
+    emissions: Sequence[np.ndarray],
+    matches: Sequence[Matches],
+    floor: float,
+) -> list[dict[Segment, float]]:
+    """Each piece's spans down to a floor, with the probabilities by which they are chosen."""
+    lattice = Lattice(emissions, transitions, settings.span_temperature)
     if not (matches and settings.reads_strings):
-        return [most_probable(found, threshold) for found in lattice.candidates(threshold)]
-    return [
-        most_probable(reweighted(found, strings, settings.string_weight), threshold)
-        for found, strings in zip(lattice.candidates(_FLOOR_SHARE * threshold), matches, strict=True)
-    ]
+        return lattice.candidates(floor)
+    candidates = lattice.candidates(min(floor, _FLOOR_SHARE * (settings.span_threshold or 1)))
+    return [reweighted(*pair, settings.string_weight) for pair in zip(candidates, matches, strict=True)]
+
+
+def most_probable(probabilities: Mapping[Segment, float], threshold: float) -> list[Segment]:
+    """The segments that are more probable than the threshold. Of two that overlap, the more probable stays."""
+    ranked = sorted(zip(probabilities.values(), probabilities, strict=True), reverse=True)
+    return first_come(segment for probability, segment in ranked if probability > threshold)
 
 
 def reweighted(probabilities: Mapping[Segment, float], matches: Matches, weight: float) -> dict[Segment, float]:
@@ -211,14 +193,3 @@ def reweighted(probabilities: Mapping[Segment, float], matches: Matches, weight:
             raised = probability * math.pow((1 + labelled) / (1 + unlabelled), weight)
             result[start, end, kind] = raised / (raised + 1 - probability)
     return result
-
-
-def most_probable(probabilities: Mapping[Segment, float], threshold: float) -> list[Segment]:
-    """The segments that are more probable than the threshold. Of two that overlap, the more probable stays."""
-    path: list[Segment] = []
-    for probability, (start, end, kind) in sorted(
-        zip(probabilities.values(), probabilities, strict=True), reverse=True
-    ):
-        if probability > threshold and all(end <= other[0] or other[1] <= start for other in path):
-            path.append((start, end, kind))
-    return sorted(path)

@@ -1,20 +1,20 @@
-"""What an entity drew on, read from the attention and the corrections that produced it."""
+"""What an entity drew on, read from the attention and the sum that produced it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..memory.arrays import tags_to_spans
-from ..memory.corrections import Source
-from ..memory.lessons import Lesson
 from ..memory.sentences import Sentences
+from ..memory.solved import Solved
 from ..text.records import Span
 
 _MIN_WEIGHT = 0.02
+_MOST_EXAMPLES = 5
 
 
-def _item(text: str, span: Span, weight: float, source: str) -> dict[str, Any]:
+def item(text: str, span: Span, weight: float, source: str) -> dict[str, Any]:
     return {"text": text, **span._asdict(), "weight": weight, "source": source}
 
 
@@ -28,24 +28,25 @@ def from_sentences(
         attention: (the entity's characters, n, row length).
     """
     items = [
-        _item(sentences.text(row), span, weight, "training")
+        item(sentences.text(row), span, weight, "training")
         for row, weights in zip(rows, attention.mean(0), strict=True)
         if row >= 0
         for span in tags_to_spans(sentences.tags[sentences.extent(row)], types)
         if (weight := float(weights[span.start : span.end].sum())) >= _MIN_WEIGHT
     ]
-    return sorted(items, key=lambda item: -item["weight"])
+    return sorted(items, key=lambda one: -one["weight"])
 
 
-def from_sources(sources: Sequence[Source]) -> list[dict[str, Any]]:
-    return [_item(*source, 1 / len(sources), "correction") for source in sources]
+def from_examples(solved: Solved, label: str, similar: np.ndarray, source: str) -> list[dict[str, Any]]:
+    """The taught texts that add most to an entity's scores, given its characters' kernel, each weighed by its share.
 
-
-def from_lessons(span: Span, lessons: Mapping[Span, Lesson], unaided: Sequence[Span]) -> list[dict[str, Any]]:
-    """The corrections behind an entity that the model would not have found without them."""
-    if span in unaided:
-        return []
-    if span in lessons and lessons[span].bonus > 0:
-        return from_sources(lessons[span].sources)
-    displaced = [other for other in unaided if other in lessons and lessons[other].bonus < 0 and other.overlaps(span)]
-    return from_sources([source for other in displaced for source in lessons[other].sources])
+    One that has no span of the type can add by what it does not label. It is cited only where no other is.
+    """
+    terms = solved.terms(label, similar, 4 * _MOST_EXAMPLES)
+    cited = [(example, span, value) for example, span, value in terms if span][:_MOST_EXAMPLES]
+    cited = cited or [(example, Span(0, len(example.text), "O"), value) for example, _, value in terms[:1]]
+    return [
+        item(example.source, example.in_source(span), value, source)
+        for number, (example, span, value) in enumerate(cited)
+        if value >= _MIN_WEIGHT or not number
+    ]

@@ -2,39 +2,50 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..memory.arrays import padded
-from ..memory.corrections import Corrections, Taught, check_correction
+from ..memory.examples import Seen
+from ..memory.kernel import Layers, directions
 from ..memory.memory import Memory
 from ..memory.mentions import Matches
+from ..memory.ranker import logit, sigmoid
 from ..memory.retrieval import Retriever
+from ..memory.solved import Solved
+from ..memory.solved_types import FLOOR, LEAST_PROBABILITY
 from ..text.errors import UserError
 from ..text.pieces import Piece, cut
-from ..text.records import Span, as_records, as_spans, check_text, without_overlaps
+from ..text.records import Span, as_records, check_text, first_come
 from ..text.settings import Settings
 from .backend import Backend
-from .decoding import Lattice, Segment, select
-from .evidence import from_lessons, from_sentences, from_sources
+from .decoding import Lattice, Segment, select, weighed
+from .evidence import from_examples, from_sentences
+from .settling import Found, settled
+from .teaching import check_size, solve, taught
 
 Entity = dict[str, Any]
-
-
-class Found(NamedTuple):
-    score: float
-    evidence: list[dict[str, Any]]
+_HELPFUL_SHIFT = 0.5  # of an entity's logit; corrections that move it less are not cited
 
 
 class Encoded(NamedTuple):
     """A batch of pieces after the network."""
 
     pieces: Sequence[str]
-    emissions: list[np.ndarray]  # (length, tags) for each
+    emissions: list[np.ndarray]  # (length, tags) for each, or nothing from a learnt model
     matches: list[Matches]
     rows: np.ndarray | None  # (batch, n) the sentences that each read
     attention: np.ndarray | None  # (batch, longest piece, n, row length)
+    layers: list[Layers]  # for each, if asked for
+
+
+class Chosen(NamedTuple):
+    """`helped` says whether taught texts had a notable part."""
+
+    score: float
+    helped: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,35 +61,51 @@ class Tagger:
     backend: Backend
     memory: Memory
 
-    def tag(self, texts: Sequence[str], explain: bool = False, batch_size: int | None = None) -> list[list[Entity]]:
-        """Each text's entities in order, as `{"entity_group", "score", "word", "start", "end", "evidence"?}`."""
+    @property
+    def types(self) -> list[str]:
+        """The network's, then those that were taught."""
+        trained = self.settings.trained_types
+        return [*trained, *sorted(self.memory.corrections.types.difference(trained))]
+
+    def tag(
+        self, texts: Sequence[str], explain: bool = False, batch_size: int | None = None, floor: float | None = None
+    ) -> list[list[Entity]]:
+        """Each text's entities in order, as `{"entity_group", "score", "word", "start", "end", "evidence"?}`.
+
+        Args:
+            floor: Go down to spans of this probability, instead of the model's own threshold.
+        """
+        if not self.memory.is_solved:
+            return self.solved().tag(texts, explain, batch_size, floor)
         for text in texts:
             check_text(text)
+        pieces = [(index, piece) for index, text in enumerate(texts) for piece in self.cut(text)]
+        strings = [texts[index][piece.start : piece.end] for index, piece in pieces]
         results: list[dict[Span, Found]] = [{} for _ in texts]
-        for batch in self._batches(texts, batch_size):
-            encoded = self.encode([texts[index][piece.start : piece.end] for index, piece in batch])
-            for (index, piece), found in zip(batch, self.decode(encoded, explain), strict=True):
+        for batch in self._batches(strings, batch_size):
+            encoded = self.encode([strings[number] for number in batch], with_layers=self._solution is not None)
+            for number, found in zip(batch, self._decode(encoded, explain, floor), strict=True):
+                index, piece = pieces[number]
                 moved = {span.shifted(piece.start): value for span, value in found.items()}
                 results[index].update({span: value for span, value in moved.items() if piece.owns(span)})
         return [
-            _entities(text, self._settled(text, found), explain) for text, found in zip(texts, results, strict=True)
+            _entities(text, settled(text, found, self.memory.corrections, self.may_overlap), explain)
+            for text, found in zip(texts, results, strict=True)
         ]
 
     def cut(self, text: str) -> list[Piece]:
         return cut(text, self.settings.max_length, self.settings.overlap, self.settings.sentence_ends)
 
-    def _batches(self, texts: Sequence[str], batch_size: int | None) -> Iterator[list[tuple[int, Piece]]]:
-        """Pieces of like length, each with the number of its text."""
-        pieces = [(index, piece) for index, text in enumerate(texts) for piece in self.cut(text)]
-        pieces.sort(key=lambda item: item[1].start - item[1].end)
+    def _batches(self, pieces: Sequence[str], batch_size: int | None = None) -> Iterator[list[int]]:
+        """The numbers of pieces of like length."""
+        order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
         first, (most_pieces, most_tokens) = 0, self.backend.batch_limits
-        while first < len(pieces):
-            longest = pieces[first][1].end - pieces[first][1].start
-            size = batch_size or min(max(most_tokens // (longest + 2), 1), most_pieces)
-            yield pieces[first : first + size]
+        while first < len(order):
+            size = batch_size or min(max(most_tokens // (len(pieces[order[first]]) + 2), 1), most_pieces)
+            yield order[first : first + size]
             first += size
 
-    def encode(self, pieces: Sequence[str], rows: np.ndarray | None = None) -> Encoded:
+    def encode(self, pieces: Sequence[str], rows: np.ndarray | None = None, with_layers: bool = False) -> Encoded:
         """Run the network on a batch, with the given rows of the memory or with those that it retrieves."""
         token_ids = self.tokenize(list(pieces))
         if list(map(len, token_ids)) != list(map(len, pieces)):
@@ -86,58 +113,122 @@ class Tagger:
         input_ids, mask = padded(token_ids, self.settings)
         retriever = Retriever(self.settings, self.memory.sentences, self.backend.predict_types)
         reading = retriever.read(input_ids, mask, pieces, rows) if self.settings.has_memory else None
-        scores = self.backend.run(input_ids, mask, reading)
-        emissions = [one[1 : len(piece) + 1] for piece, one in zip(pieces, scores.emissions, strict=True)]
+        scores = self.backend.run(input_ids, mask, reading, with_layers)
+
+        def unpadded(batch: np.ndarray) -> list[np.ndarray]:
+            return [one[1 : len(piece) + 1] for piece, one in zip(pieces, batch, strict=True)]
+
+        emissions = [] if scores.emissions is None else unpadded(scores.emissions)
+        layers = list(map(Layers, *map(unpadded, scores.layers))) if scores.layers else []
         if reading is None or scores.attention is None:
-            return Encoded(pieces, emissions, [], None, None)
-        return Encoded(pieces, emissions, reading.matches, reading.rows, scores.attention[:, 1:-1])
+            return Encoded(pieces, emissions, [], None, None, layers)
+        return Encoded(pieces, emissions, reading.matches, reading.rows, scores.attention[:, 1:-1], layers)
 
-    def decode(self, encoded: Encoded, explain: bool = False) -> list[dict[Span, Found]]:
+    def _decode(self, encoded: Encoded, explain: bool, floor: float | None) -> list[dict[Span, Found]]:
         """Each piece's entities, with offsets into the piece."""
-        settings, transitions, sentences = self.settings, self.backend.transitions, self.memory.sentences
-        types = settings.types
+        settings, solved = self.settings, self._solution
+        aided = [label for part in solved.parts for label in part.types] if solved else []
+        chosen: list[dict[Span, Chosen]] = [{} for _ in encoded.pieces]
+        if set(settings.trained_types).difference(aided):
+            chosen = self._by_network(encoded, floor)
+        if solved:
+            seen = [Seen(directions(layers, solved.centre), found) for _, layers, found in self._looked_at(encoded)]
+            similar = solved.similarities(seen)
+            chosen = self._by_memory(solved, encoded, seen, similar, chosen, floor)
+        offsets = np.cumsum([0, *map(len, encoded.pieces)])
 
-        def spans(path: list[Segment]) -> list[Span]:
-            return [Span(start, end, types[kind]) for start, end, kind in path]
-
-        def uses(string: str, label: str) -> tuple[int, int]:
-            return sentences.uses(string, types.index(label))
-
-        paths = select(settings, transitions, encoded.emissions, encoded.matches)
-        unaided = list(map(spans, paths))
-        lessons = [self.memory.lessons.lessons_in(*pair, uses) for pair in zip(encoded.pieces, unaided, strict=True)]
-        bonuses = [
-            {(start, end, types.index(label)): lesson.bonus for (start, end, label), lesson in found.items()}
-            for found in lessons
-        ]
-        if any(lessons):
-            paths = select(settings, transitions, encoded.emissions, encoded.matches, bonuses)
-        scores = Lattice(encoded.emissions, transitions, bonuses, settings.temperature).probabilities(paths)
-
-        def evidence(row: int, span: Span) -> list[dict[str, Any]]:
-            items = from_lessons(span, lessons[row], unaided[row])
-            if encoded.rows is not None and encoded.attention is not None:
-                items += from_sentences(
-                    sentences, types, encoded.rows[row], encoded.attention[row, span.start : span.end]
-                )
+        def evidence(row: int, span: Span, helped: bool) -> list[dict[str, Any]]:
+            items = []
+            if solved and helped:
+                own = similar[offsets[row] + span.start : offsets[row] + span.end]
+                items = from_examples(solved, span.label, own, "example" if settings.is_learnt else "correction")
+            if encoded.rows is not None and encoded.attention is not None and span.label in settings.types:
+                attention = encoded.attention[row, span.start : span.end]
+                items += from_sentences(self.memory.sentences, settings.types, encoded.rows[row], attention)
             return items
 
         return [
             {
-                span: Found(score, evidence(row, span) if explain else [])
-                for span, score in zip(spans(path), scores[row], strict=True)
+                span: Found(score, evidence(row, span, helped) if explain else [])
+                for span, (score, helped) in found.items()
             }
-            for row, path in enumerate(paths)
+            for row, found in enumerate(chosen)
         ]
 
-    def _settled(self, text: str, found: Mapping[Span, Found]) -> dict[Span, Found]:
-        """Taught texts and rules come before the network."""
-        dictated, settled = self.memory.corrections.dictated(text)
-        # Neighbouring windows may disagree about an entity's extent.
-        free = without_overlaps(span for span in found if settled.isdisjoint(range(span.start, span.end)))
-        return {span: found[span] for span in free} | {
-            span: Found(1.0, from_sources([source])) for span, source in dictated.items()
-        }
+    def _by_network(self, encoded: Encoded, floor: float | None) -> list[dict[Span, Chosen]]:
+        transitions, types = self.backend.transitions, self.settings.types
+        paths = select(self.settings, transitions, encoded.emissions, encoded.matches, floor)
+        scores = Lattice(encoded.emissions, transitions, self.settings.temperature).probabilities(paths)
+        return [
+            {Span(start, end, types[kind]): Chosen(score) for (start, end, kind), score in zip(*pair, strict=True)}
+            for pair in zip(paths, scores, strict=True)
+        ]
+
+    def _by_memory(
+        self,
+        solved: Solved,
+        encoded: Encoded,
+        seen: Sequence[Seen],
+        similar: np.ndarray,
+        unaided: Sequence[Mapping[Span, Chosen]],
+        floor: float | None,
+    ) -> list[dict[Span, Chosen]]:
+        """The network's choices stand for the types that no taught text was labelled for."""
+        trained = {label: kind for kind, label in enumerate(self.settings.trained_types)}
+        aided = {label for part in solved.parts for label in part.types}
+        new_floor, trained_floor = logit(np.array([floor or FLOOR, floor or self.settings.span_threshold or 0.5]), 1e-9)
+        candidates = [
+            [one for one in found if one.logit > (trained_floor if one.span.label in trained else new_floor)]
+            for found in solved.candidates(encoded.pieces, seen, similar, min(new_floor, trained_floor))
+        ]
+        # A trained type's score is the network's calibrated one, moved as far as its logit was.
+        segments = [
+            [(*one.span[:2], trained[one.span.label]) for one in row if one.span.label in trained] for row in candidates
+        ]
+        calibrated: list[list[float]] = [[] for _ in segments]
+        if any(segments):
+            calibrated = Lattice(encoded.emissions, self.backend.transitions, self.settings.temperature).probabilities(
+                segments
+            )
+        results = []
+        for found, scores, kept in zip(candidates, calibrated, unaided, strict=True):
+            chosen = {span: one for span, one in kept.items() if span.label not in aided}
+            priors = iter(logit(np.array(scores), 1e-9).clip(min=np.log(LEAST_PROBABILITY)).tolist())
+            for span, total, shift in found:
+                if span.label in trained:
+                    helped = shift > _HELPFUL_SHIFT or total - shift <= trained_floor
+                    chosen[span] = Chosen(float(sigmoid(np.array(next(priors) + shift))), helped)
+                else:
+                    chosen[span] = Chosen(float(sigmoid(np.array(total))), True)
+            ranked = sorted(chosen, key=lambda span: -chosen[span].score)
+            results.append({span: chosen[span] for span in first_come(ranked, self.may_overlap)})
+        return results
+
+    def may_overlap(self, left: Span, right: Span) -> bool:
+        corrections, trained = self.memory.corrections, self._trained
+        both_trained = left.label in trained and right.label in trained
+        return corrections.shows(left, right) if both_trained else corrections.may_overlap(left, right)
+
+    @cached_property
+    def _trained(self) -> set[str]:
+        return set(self.settings.trained_types)
+
+    @property
+    def _solution(self) -> Solved | None:
+        return solved if (solved := self.memory.solved) and solved.parts else None
+
+    def _looked_at(self, encoded: Encoded) -> Iterator[tuple[str, Layers, dict[Segment, float]]]:
+        found: list[dict[Segment, float]] = [{} for _ in encoded.pieces]
+        if encoded.emissions:
+            found = weighed(
+                self.settings, self.backend.transitions, encoded.emissions, encoded.matches, LEAST_PROBABILITY
+            )
+        return zip(encoded.pieces, encoded.layers, found, strict=True)
+
+    def look(self, pieces: Sequence[str]) -> Iterator[tuple[str, Layers, dict[Segment, float]]]:
+        """Each piece, in any order, with the encoder's layers and the trained head's spans."""
+        for batch in self._batches(pieces):
+            yield from self._looked_at(self.encode([pieces[number] for number in batch], with_layers=True))
 
     def attention(self, text: str, start: int, end: int) -> tuple[str, str, np.ndarray] | None:
         """A span's piece, the memory sentence that the span read most, and the (piece, sentence) attention weights."""
@@ -150,23 +241,18 @@ class Tagger:
                 return encoded.pieces[0], sentence, weights[:, slot, : len(sentence)]
         return None
 
-    def remember(self, records: Any, always: bool = False) -> "Tagger":
+    def remember(self, records: Any, always: bool = False, new_types: bool = False) -> "Tagger":
         """See `AMNPipeline.remember`."""
-        texts, rules = [], {}
-        for record in as_records(records):
-            as_rule = always or record.always
-            check_correction(record, self.settings.types, as_rule)
-            if as_rule:
-                rules.update({record.text[start:end]: label for start, end, label in record.spans})
-            else:
-                texts.append(record)
-        # Lessons compare with the uncorrected model, so that they do not depend on the order of teaching.
-        unaided = self._with(Corrections()).tag([record.text for record in texts])
-        taught = [Taught(record, tuple(as_spans(found))) for record, found in zip(texts, unaided, strict=True)]
-        return self._with(self.memory.corrections.adding(taught, rules))
+        corrections = taught(self.memory.corrections, as_records(records), self.types, always, new_types)
+        if self.settings.is_learnt:
+            check_size(list(corrections.taught.values()))
+        return replace(self, memory=replace(self.memory, corrections=corrections)).solved()
 
-    def _with(self, corrections: Corrections) -> "Tagger":
-        return replace(self, memory=replace(self.memory, corrections=corrections))
+    def solved(self) -> "Tagger":
+        """With a memory that is solved for the taught texts as they are now."""
+        if self.memory.is_solved:
+            return self
+        return replace(self, memory=replace(self.memory, solved=solve(self.memory, self.settings, self.look)))
 
 
 def _entities(text: str, found: Mapping[Span, Found], explain: bool) -> list[Entity]:

@@ -13,13 +13,14 @@ def folded(text: str) -> str:
     return _INVISIBLE.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
+def is_break(text: str, position: int) -> bool:
+    """Whether there is punctuation, a space or nothing on one side."""
+    return position in (0, len(text)) or not text[position - 1 : position + 1].isalnum()
+
+
 def stands_alone(text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]` can be taken for a text of its own."""
-
-    def is_break(position: int) -> bool:
-        return position in (0, len(text)) or not text[position - 1 : position + 1].isalnum()
-
-    return end - start >= _MIN_EMBEDDED_LENGTH or (is_break(start) and is_break(end))
+    return end - start >= _MIN_EMBEDDED_LENGTH or (is_break(text, start) and is_break(text, end))
 
 
 class Erasure:

@@ -1,13 +1,15 @@
 """The one record that every part shares: a text and its labelled spans."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple, TypeVar
 
 from .errors import UserError
 
 MAX_TEXT_LENGTH = 10_000_000
+Extent = TypeVar("Extent", bound=tuple[int, int, Any])
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(\.0)?")
 
 
@@ -33,6 +35,7 @@ class Record:
         labelled: False when the source gave no labels, which differs from a text without entities.
         where: The file and line, for messages.
         always: As a correction, its entities are hard rules.
+        types: Those that it was labelled for, if not all. It says nothing about the others.
         span_places: The file and line of each span that has one of its own.
     """
 
@@ -43,11 +46,14 @@ class Record:
     where: str = field(default="", compare=False)
     always: bool = False
     span_places: Mapping[Span, str] = field(default_factory=dict, compare=False)
+    types: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         check_text(self.text)
         spans = {_checked(span, len(self.text)) for span in self.spans}
         object.__setattr__(self, "spans", tuple(sorted(spans)))
+        if self.types is not None:
+            object.__setattr__(self, "types", tuple(sorted({*self.types, *(span.label for span in spans)})))
 
     @classmethod
     def from_dict(cls, item: Any, where: str = "") -> "Record":
@@ -62,7 +68,20 @@ class Record:
             )
         except (KeyError, TypeError):
             raise UserError('"entities" must be a list of objects with "start", "end" and "label"') from None
-        return cls(item["text"], spans, item.get("id"), entities is not None, where, item.get("always") is True)
+        types = item.get("types")
+        if not (types is None or (isinstance(types, list | tuple) and all(isinstance(one, str) for one in types))):
+            raise UserError('"types" must list the names of the types that the text was labelled for')
+        always = item.get("always") is True
+        return cls(
+            item["text"],
+            spans,
+            item.get("id"),
+            entities is not None,
+            where,
+            always,
+            {},
+            None if types is None else tuple(types),
+        )
 
     def place_of(self, span: Span) -> str:
         return self.span_places.get(span, self.where)
@@ -70,7 +89,8 @@ class Record:
     def to_dict(self) -> dict[str, Any]:
         identity = {} if self.id is None else {"id": self.id}
         entities = {"entities": [span._asdict() for span in self.spans]} if self.labelled else {}
-        return {**identity, "text": self.text, **entities, **({"always": True} if self.always else {})}
+        types = {} if self.types is None else {"types": list(self.types)}
+        return {**identity, "text": self.text, **entities, **types, **({"always": True} if self.always else {})}
 
 
 def check_text(text: Any) -> None:
@@ -102,15 +122,30 @@ def _checked(span: Span, text_length: int) -> Span:
     return span
 
 
-def without_overlaps(spans: Iterable[Span]) -> list[Span]:
+def without_overlaps(spans: Iterable[Span], allowed: Callable[[Span, Span], bool] | None = None) -> list[Span]:
     """Keep the longest of overlapping spans; on a tie the earliest, then the type that sorts first."""
-    taken: set[int] = set()
+    return first_come(sorted(spans, key=lambda span: (span.start - span.end, span)), allowed)
+
+
+def first_come(spans: Iterable[Extent], allowed: Callable[[Extent, Extent], bool] | None = None) -> list[Extent]:
+    """Sorted, without each span that overlaps an earlier one that stayed, unless that is `allowed`."""
+    taken: dict[int, list[Extent]] = {}
     kept = []
-    for span in sorted(spans, key=lambda span: (span.start - span.end, span)):
-        if taken.isdisjoint(positions := range(span.start, span.end)):
-            taken.update(positions)
+    for span in spans:
+        positions = range(span[0], span[1])
+        others = {other for position in positions for other in taken.get(position, ())}
+        if not others or (allowed and span not in others and all(allowed(span, other) for other in others)):
             kept.append(span)
+            for position in positions:
+                taken.setdefault(position, []).append(span)
     return sorted(kept)
+
+
+def overlapping_pairs(spans: Sequence[Span]) -> Iterator[tuple[Span, Span]]:
+    """Of sorted spans."""
+    for index, span in enumerate(spans):
+        later = (spans[other] for other in range(index + 1, len(spans)))
+        yield from ((span, other) for other in takewhile(span.overlaps, later))
 
 
 def as_records(items: Any) -> list[Record]:

@@ -8,7 +8,7 @@ from .errors import UserError
 from .pieces import SENTENCE_ENDS
 
 MODEL_TYPE = "amn"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHOICES = {
     "retriever": ("lexical", "pos", "category", "random", "none"),
     "attention": ("joint", "paper"),
@@ -16,6 +16,7 @@ CHOICES = {
 }
 _FIXED_CHOICES: dict[str, tuple[Any, ...]] = {
     "encoder_type": ("transformer", "bilstm", "onnx"),
+    "head": ("crf", "none"),
     "pos_tagger": ("rjieba",),
     "self_attention": (True, False),
 }
@@ -54,6 +55,7 @@ class Settings:
         id2label: The name of each tag.
         encoder_config: The configuration of the BERT-like encoder. A BiLSTM takes its sizes and dropout from it.
         encoder_type: `transformer`, `bilstm`, or `onnx` for an exported transformer.
+        head: `crf`, or `none` for a learnt model: a frozen encoder, whose only tagger is the solved memory.
         retriever: How memory sentences are chosen. `none` leaves the encoder and the CRF.
         attention: `joint` is one softmax over all retrieved characters; `paper` is one for each sentence.
         memory_states: Whether training takes the memory's states from a cache or encodes them at each step.
@@ -89,6 +91,7 @@ class Settings:
     encoder_config: Any = None
     encoder_type: str = "transformer"
     format_version: int = FORMAT_VERSION
+    head: str = "crf"
     retriever: str = "lexical"
     attention: str = "joint"
     memory_states: str = "cached"
@@ -141,6 +144,14 @@ class Settings:
     def types(self) -> list[str]:
         """The entity types, in the order of their tags."""
         return [self.id2label[tag].removeprefix("B-") for tag in range(1, self.num_tags, 3)]
+
+    @property
+    def is_learnt(self) -> bool:
+        return self.head == "none"
+
+    @property
+    def trained_types(self) -> list[str]:
+        return [] if self.is_learnt else self.types
 
     @property
     def has_memory(self) -> bool:

@@ -20,7 +20,7 @@ _BATCH_SIZE = 32
 def calibrate(ner: AMNPipeline, held_out: Sequence[Row]) -> None:
     """Fit the temperature on the held-out pieces, then let them join the memory."""
     model = ner.model
-    model.config.temperature = fit_temperature(ner.tagger, held_out)
+    model.config.temperature = fit_temperature(model.tagger(), held_out)
     logger.info("Temperature %.2f, fitted on %d held-out pieces.", model.config.temperature, len(held_out))
     if model.config.has_memory:
         first = len(model.memory.sentences)

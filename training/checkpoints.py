@@ -67,7 +67,7 @@ def save_checkpoint(folder: Path, ner: AMNPipeline, state: Mapping[str, Any], ke
     _remove(folder, [path for path in checkpoints_in(folder) if step_of(path) >= state["step"]])
     try:
         with writing_to(folder):
-            ner.save_pretrained(partial)
+            ner.model.train().save_pretrained(partial)
             with (partial / STATE_FILE).open("wb") as file:
                 torch.save(state, file)
                 file.flush()
@@ -125,7 +125,7 @@ def check_output_dir(args: Namespace) -> None:
     if resumed and is_own(resumed, folder):
         # Resuming writes the same model again, unless that has been taught since.
         at_risk = (folder / CORRECTIONS_FILE).exists() and bool(
-            read_corrections(folder / CORRECTIONS_FILE).as_records()
+            read_corrections(folder / CORRECTIONS_FILE).as_records([])
         )
     if at_risk and not args.overwrite_output_dir:
         raise UserError(

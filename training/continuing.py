@@ -13,7 +13,7 @@ from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.storage.loading import load_model
 from amn_ner.text.errors import UserError
 from amn_ner.text.pieces import cut
-from amn_ner.text.records import Record, as_spans
+from amn_ner.text.records import Record, as_spans, without_overlaps
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
 from amn_ner.training.encoder import longest_piece
@@ -26,6 +26,11 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
     old, tokenizer = load_model(AMNForTokenClassification, args.model_name_or_path)
     if old.config.encoder_type == "onnx":
         raise UserError(f"{args.model_name_or_path} is an export, which cannot train; name the model that it came from")
+    if old.config.is_learnt:
+        raise UserError(
+            f"{args.model_name_or_path} was learnt, and has no trained weights to go on from; `amn-ner remember MODEL "
+            "--list` prints its examples, to train on with an encoder"
+        )
     _check_flags(args, old.config)
     if not len(old.memory.sentences):
         logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)
@@ -91,5 +96,9 @@ def _completed(records: Sequence[Record], ner: AMNPipeline, absent: Sequence[str
         free = [
             span for span in as_spans(entities) if span.label in absent and not any(map(span.overlaps, record.spans))
         ]
-        completed.append(replace(record, spans=(*record.spans, *free)))
+        completed.append(
+            replace(
+                record, spans=(*record.spans, *without_overlaps(free)), types=record.types and (*record.types, *absent)
+            )
+        )
     return completed

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,17 @@ from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 
 logger = logging.getLogger("amn_ner")
+DEFAULT_ENCODER = "google-bert/bert-base-chinese"
 _NOTABLE_UNKNOWN, _MOST_UNKNOWN = 0.05, 0.5
 
 
-def load_encoder(name: str, layers: int | None, usual_layers: int | None) -> Any:
-    """With its first `layers` layers, or else at most the usual number."""
+def load_encoder(name: str, layers: int | None, usual_layers: Callable[[int], int]) -> Any:
+    """With its first `layers` layers, or else with the usual number of those that it has."""
     config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     available = config.num_hidden_layers
     if layers and layers > available:
         raise UserError(f"--encoder_layers is {layers}, but the encoder has {available}")
-    config.num_hidden_layers = min(layers or usual_layers or available, available)
+    config.num_hidden_layers = layers or usual_layers(available)
     if getattr(config, "layer_types", None):
         config.layer_types = config.layer_types[: config.num_hidden_layers]
     encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
@@ -36,6 +37,10 @@ def longest_piece(encoder_config: Any, tokenizer: Any) -> int:
     """RoBERTa's family starts its positions after the padding's index."""
     skipped = 2 * ("roberta" in encoder_config.model_type)
     return min(encoder_config.max_position_embeddings - skipped, tokenizer.model_max_length) - 2
+
+
+def special_tokens(tokenizer: Any) -> dict[str, Any]:
+    return {name: getattr(tokenizer, name) for name in ("pad_token_id", "cls_token_id", "sep_token_id")}
 
 
 def check_vocabulary(name: str, tokenizer: Any, records: Sequence[Record]) -> None:

@@ -15,7 +15,7 @@ from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
-from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece
+from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece, special_tokens
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 
@@ -30,7 +30,7 @@ def new_model(
         if recipe.config.get("encoder_type") == "bilstm":
             encoder_config = BertConfig(vocab_size=len(tokenizer), num_hidden_layers=layers, **BILSTM_SIZES)
         else:
-            encoder = load_encoder(name, args.encoder_layers, recipe.encoder_layers)
+            encoder = load_encoder(name, args.encoder_layers, lambda count: min(layers or count, count))
             encoder_config = encoder.config
     check_vocabulary(name, tokenizer, records)
 
@@ -44,9 +44,7 @@ def new_model(
         self_attention=args.self_attention == "on" if args.self_attention else has_memory,
         enhanced_type=args.enhanced_type,
         type_size=type_size or AMNConfig.type_size,
-        pad_token_id=tokenizer.pad_token_id,
-        cls_token_id=tokenizer.cls_token_id,
-        sep_token_id=tokenizer.sep_token_id,
+        **special_tokens(tokenizer),
         **label_maps(sorted({span.label for record in records for span in record.spans})),
         **piece_settings(records, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,

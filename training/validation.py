@@ -30,7 +30,7 @@ class Validation:
     ) -> None:
         self.ner, self.accelerator, self.history = ner, accelerator, list[dict[str, float]]()
         self.trained_on = {folded(record.text) for record in train}
-        fresh = unseen(ner.tagger, records, [()] * len(records), self.trained_on)
+        fresh = unseen(ner.model.tagger(), records, [()] * len(records), self.trained_on)
         self.records = fresh.gold
         if fresh.whole or fresh.partly:
             logger.warning("Validation: %s%s", fresh.note, "" if fresh.gold else " None is left, so there is no score.")

@@ -1,0 +1,81 @@
+"""How alike two characters are, each in its context: the fixed attention of the solved memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Half or twice this share moved F1 by under 0.5, on draws from the training parts of eight corpora.
+_NEIGHBOURS_SHARE = np.float32(0.4)
+_ROWS_AT_ONCE = 1024
+
+
+class Layers(NamedTuple):
+    """What an encoder computes for some characters."""
+
+    states: np.ndarray  # (characters, layers, width)
+    heads: np.ndarray  # (characters, layers, width): the attention heads' outputs; there may be no layers
+
+
+def mean_of(pieces: Sequence[Layers]) -> Layers:
+    return Layers(*(np.concatenate(part).mean(0, keepdims=True) for part in zip(*pieces, strict=True)))
+
+
+def directions(layers: Layers, centre: Layers) -> np.ndarray:
+    """(characters, width or twice that) int8: all that the memory keeps of a character."""
+    states, heads = (_unit(part - mean) for part, mean in zip(layers, centre, strict=True))
+    vectors = _unit(states.sum(1))
+    if count := heads.shape[1]:
+        # Each layer's heads are turned by another amount, so that their sum is nearly as good as keeping them apart.
+        turned = sum(np.roll(heads[:, layer], 67 * layer, axis=1) for layer in range(count))
+        vectors = np.concatenate([vectors, turned / count**0.5], axis=1)
+    return (127 * vectors / np.abs(vectors).max(1, keepdims=True).clip(min=1e-9)).round().astype(np.int8)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None].clip(min=1e-9)
+
+
+class Characters(NamedTuple):
+    """Some characters, with their neighbours on both sides. A piece's edge is a vector of its own."""
+
+    vectors: np.ndarray  # int8 as stored, or float32 and of unit length
+    at: np.ndarray  # the rows of the characters themselves, ascending
+
+    @classmethod
+    def of(cls, pieces: Sequence[np.ndarray]) -> "Characters":
+        lengths = list(map(len, pieces))
+        at = np.arange(sum(lengths)) + np.repeat(np.arange(1, len(pieces) + 1), lengths)
+        vectors = np.zeros((len(at) + len(pieces) + 1, pieces[0].shape[1] + 1), np.int8)
+        vectors[:, -1] = 1
+        vectors[at, :-1], vectors[at, -1] = np.concatenate(pieces), 0
+        return cls(vectors, at)
+
+    def only(self, chosen: np.ndarray | slice) -> "Characters":
+        at = self.at[chosen]
+        rows = np.unique(at[:, None] + [-1, 0, 1])
+        return Characters(self.vectors[rows], rows.searchsorted(at))
+
+    def ready(self) -> "Characters":
+        """For use in several kernels."""
+        return self._replace(vectors=_unit(self.vectors.astype(np.float32))) if self.vectors.dtype == np.int8 else self
+
+
+def kernel(left: Characters, right: Characters) -> np.ndarray:
+    """(left, right), from 1 for equal characters in equal contexts down to about 0 for unrelated ones."""
+    result, right = np.empty((len(left.at), len(right.at)), np.float32), right.ready()
+    for first in range(0, len(result), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        some = left.only(rows).ready()
+        cosines = some.vectors @ right.vectors.T
+        # The neighbours' cosines are the same matrix, shifted along its diagonal.
+        mixed = cosines[:-2, :-2] + cosines[2:, 2:]
+        mixed *= _NEIGHBOURS_SHARE
+        mixed += cosines[1:-1, 1:-1]
+        part = result[rows]
+        mixed[some.at - 1].take(right.at - 1, axis=1, out=part, mode="clip")
+        part /= 1 + 2 * _NEIGHBOURS_SHARE
+        np.exp(part, out=part)
+        part -= 1
+        part /= np.float32(np.e - 1)
+    return result

@@ -1,0 +1,2 @@
+FOR_NEW_TYPES = [0.0] * 32
+FOR_TRAINED_TYPES = [0.0] * 26

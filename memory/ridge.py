@@ -1,0 +1,158 @@
+"""Kernel ridge regression: the weights W with which the memory gives its own labels back, (K + ridge I) W = Y.
+
+Both ways to solve it also tell what each *unit*, a record with its copies, would score if it were left out.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .kernel import Characters, kernel
+
+MOST_EXACT = 14_000  # characters: the exact solver's factor then takes 400 MB
+_BLOCK_ROWS = 512
+_CENTRES_BUDGET = 1e12  # characters times centres squared, which the time follows
+
+# The inverse of a matrix's Cholesky factor, as blocks of rows that each end at the diagonal. More rows only add blocks.
+Factor = tuple[np.ndarray, ...]
+
+
+class Unit(NamedTuple):
+    key: Hashable  # equal only for units with equal characters and targets
+    pieces: Sequence[np.ndarray]
+    targets: np.ndarray  # (characters, outputs)
+
+
+class Solution(NamedTuple):
+    """Characters are counted through the units, in the order in which those were given."""
+
+    centres: np.ndarray  # the characters that have weights, ascending
+    weights: np.ndarray  # (centres, outputs)
+    left_out: np.ndarray  # (characters, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """Every character has a weight. One more unit costs a pass over the factor, and not a new solve."""
+
+    ridge: float
+    blocks: tuple[tuple[Unit, ...], ...] = ()
+    factor: Factor = ()
+    weights: np.ndarray | None = None
+    own_inverses: tuple[np.ndarray, ...] = ()  # each unit's square on the diagonal of the inverse of K + ridge I
+
+    def holding(self, units: Sequence[Unit]) -> "Exact":
+        """Keeps its first blocks, as far as all their units are still wanted, and solves for the rest."""
+        wanted = {unit.key for unit in units}
+        kept = next((n for n, block in enumerate(self.blocks) if any(one.key not in wanted for one in block)), None)
+        solver = self
+        if kept is not None:
+            solver = Exact(self.ridge)
+            for block, rows in zip(self.blocks[:kept], self.factor, strict=False):
+                solver = solver._adding(block, rows)
+        held = [unit for block in solver.blocks for unit in block]
+        keys = {unit.key for unit in held}
+        if not (new := [unit for unit in units if unit.key not in keys]):
+            return solver
+        characters = Characters.of([piece for unit in held + new for piece in unit.pieces]).ready()
+        end = sum(len(unit.targets) for unit in held)
+        for block in _blocks(new):
+            start, end = end, end + sum(len(unit.targets) for unit in block)
+            so_far = Characters(characters.vectors[: characters.at[end - 1] + 2], characters.at[:end])
+            similar = kernel(characters.only(slice(start, end)), so_far)
+            solver = solver._adding(block, _next_rows(solver.factor, similar, self.ridge))
+        return solver
+
+    def _adding(self, block: tuple[Unit, ...], rows: np.ndarray) -> "Exact":
+        units = [unit for one in (*self.blocks, block) for unit in one]
+        weights = rows.T @ (rows @ np.concatenate([unit.targets for unit in units]))
+        if self.weights is not None:
+            weights[: len(self.weights)] += self.weights
+        inverses = [rows[:, start:end].T @ rows[:, start:end] for start, end in _bounds(units)]
+        for inverse, earlier in zip(inverses, self.own_inverses, strict=False):
+            inverse += earlier
+        return Exact(self.ridge, (*self.blocks, block), (*self.factor, rows), weights, tuple(inverses))
+
+    def solution(self, units: Sequence[Unit]) -> Solution:
+        assert self.weights is not None
+        held = [unit for block in self.blocks for unit in block]
+        parts = {
+            unit.key: (self.weights[start:end], unit.targets - np.linalg.solve(inverse, self.weights[start:end]))
+            for unit, (start, end), inverse in zip(held, _bounds(held), self.own_inverses, strict=True)
+        }
+        weights, left_out = map(np.concatenate, zip(*(parts[unit.key] for unit in units), strict=True))
+        return Solution(np.arange(len(weights)), weights, left_out)
+
+
+def through_centres(units: Sequence[Unit], ridge: float) -> Solution:
+    """Nyström's method: every character is fitted, but only a few thousand have weights.
+
+    Those are drawn by lot, and by preference where there is something to learn or beside it.
+    """
+    characters = Characters.of([piece for unit in units for piece in unit.pieces])
+    targets = np.concatenate([unit.targets for unit in units])
+    interest = np.convolve(np.abs(targets).max(1) > 0.3, [1, 2, 1], "same") + 0.25
+    lots = np.random.default_rng(0).exponential(size=len(targets)) / interest
+    centres = np.sort(np.argsort(lots)[: int((_CENTRES_BUDGET / len(targets)) ** 0.5)])
+    chosen = characters.only(centres).ready()
+    whitening = _factor(kernel(chosen, chosen), ridge / 10)
+    features = kernel(characters, chosen)
+    for first in range(0, len(features), 4 * _BLOCK_ROWS):
+        rows = slice(first, first + 4 * _BLOCK_ROWS)
+        features[rows] = _times_transposed(features[rows], whitening)
+    factor = _factor(features.T @ features, ridge)
+    fitted = _times(_times_transposed(targets.T @ features, factor), factor)
+    missed, left_out, start = targets - features @ fitted.T, [], 0
+    for block in _blocks(units):
+        size = sum(len(unit.targets) for unit in block)
+        own = _times_transposed(features[start : start + size], factor)
+        for unit, (first, last) in zip(block, _bounds(block), strict=True):
+            leverage = own[first:last] @ own[first:last].T
+            left_out.append(
+                unit.targets - np.linalg.solve(np.eye(last - first) - leverage, missed[start + first : start + last])
+            )
+        start += size
+    return Solution(centres, _times(fitted, whitening).T.copy(), np.concatenate(left_out).astype(np.float32))
+
+
+def _bounds(units: Sequence[Unit]) -> Iterator[tuple[int, int]]:
+    return pairwise(np.cumsum([0, *(len(unit.targets) for unit in units)]).tolist())
+
+
+def _blocks(units: Sequence[Unit]) -> Iterator[tuple[Unit, ...]]:
+    first, size = 0, 0
+    for last, unit in enumerate(units, 1):
+        if (size := size + len(unit.targets)) >= _BLOCK_ROWS or last == len(units):
+            yield tuple(units[first:last])
+            first, size = last, 0
+
+
+def _factor(matrix: np.ndarray, ridge: float) -> Factor:
+    factor: Factor = ()
+    for first in range(0, len(matrix), _BLOCK_ROWS):
+        factor += (_next_rows(factor, matrix[first : first + _BLOCK_ROWS, : first + _BLOCK_ROWS], ridge),)
+    return factor
+
+
+def _next_rows(factor: Factor, rows: np.ndarray, ridge: float) -> np.ndarray:
+    """The factor's next block, from the matrix's next rows. All but a small square is a fast float32 product."""
+    size = len(rows)
+    below = _times_transposed(rows[:, :-size], factor)
+    rest = (rows[:, -size:] - below @ below.T).astype(float) + ridge * np.eye(size)
+    corner = np.linalg.inv(np.linalg.cholesky(rest)).astype(np.float32)
+    return np.concatenate([_times(-corner @ below, factor), corner], axis=1)
+
+
+def _times_transposed(matrix: np.ndarray, factor: Factor) -> np.ndarray:
+    return np.concatenate([matrix[:, :0], *(matrix[:, : rows.shape[1]] @ rows.T for rows in factor)], axis=1)
+
+
+def _times(matrix: np.ndarray, factor: Factor) -> np.ndarray:
+    product = np.zeros_like(matrix)
+    for rows in factor:
+        end = rows.shape[1]
+        product[:, :end] += matrix[:, end - len(rows) : end] @ rows
+    return product

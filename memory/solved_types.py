@@ -1,0 +1,226 @@
+"""The solved memory for types that share their examples: from a piece's kernel with those to each span's probability.
+
+For a type that the network lacks, the memory gives the whole score. For one of its own, the memory is solved for what
+the network's scores leave of the labels, and the ranker only moves the network's odds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import NOTHING_HIDDEN
+from .candidates import Spans, as_scores, score_features, shape_features, strength, suggested
+from .examples import Example, Seen, laid_out
+from .mentions import StringCounts
+from .ranker import fit, logit, sigmoid
+from .ranker_start import FOR_NEW_TYPES, FOR_TRAINED_TYPES
+from .ridge import MOST_EXACT, Exact, Unit, through_centres
+
+LEAST_PROBABILITY = 0.005  # a network is never taken to be surer than this
+
+
+# An entity of a type that only the memory knows is kept above this. Chosen on draws from eight corpora's train.
+FLOOR = 0.25
+
+
+class Recipe(NamedTuple):
+    """`pull` is how firmly the ranker's weights stay near `start`."""
+
+    ridge: float
+    pull: float
+    start: Sequence[float]
+
+
+NEW, TRAINED = Recipe(0.016, 3.0, FOR_NEW_TYPES), Recipe(0.1, 30.0, FOR_TRAINED_TYPES)
+
+
+class Described(NamedTuple):
+    """The candidate spans of pieces laid end to end."""
+
+    spans: Spans
+    features: np.ndarray
+    unaided: np.ndarray  # the network's logit for each, or zeros
+
+
+class Ranked(NamedTuple):
+    spans: Spans
+    logits: np.ndarray
+    unaided: np.ndarray
+
+
+class Fitted(NamedTuple):
+    """All that is stored. Positions count through the examples of these types."""
+
+    centres: np.ndarray
+    weights: np.ndarray  # (centres, types * 3)
+    ranker: np.ndarray
+    left_out_spans: np.ndarray  # the keys of the candidates that each example gets from the others
+    left_out_logits: np.ndarray
+    label_strengths: np.ndarray  # (labels, types): how strongly the others give each label's extent each type
+
+
+@dataclass(eq=False)
+class SolvedTypes:
+    """Unchanged once it is solved or loaded.
+
+    Attributes:
+        trained: The network's index for each type, or nothing if it has none of them.
+        solver: Kept in RAM alone, so that one more example is quick.
+    """
+
+    types: tuple[str, ...]
+    trained: tuple[int, ...]
+    examples: Sequence[Example]
+    seen: Sequence[Seen]
+    fitted: Fitted = field(init=False)
+    solver: Exact | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return TRAINED if self.trained else NEW
+
+    def solve(self, earlier: "SolvedTypes | None" = None) -> None:
+        """`earlier` is for the same types and the same network."""
+        self.solver = earlier.solver if earlier else None
+        if earlier and [one[:-1] for one in earlier.examples] == [one[:-1] for one in self.examples]:
+            self.fitted = earlier.fitted
+            return
+        left_out, centres, weights = self.left_out_scores()
+        spans, features, unaided = self.describe_examples(left_out)
+        right = spans.look_up(self.labels, np.ones(len(self.labels.starts)))
+        ranker = fit(features, unaided, right, np.array(self.recipe.start), self.recipe.pull)
+        logits, (starts, ends, _), count = unaided + features @ ranker, self.labels, len(self.types)
+        retyped = Spans(starts.repeat(count), ends.repeat(count), np.tile(np.arange(count), len(starts)))
+        strengths = strength(left_out, retyped).reshape(-1, count).astype(np.float32)
+        notable = sigmoid(logits) > 0.05
+        self.fitted = Fitted(centres, weights, ranker, spans.keys()[notable], logits[notable], strengths)
+
+    def left_out_scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores that each example gets from the others, with the solution's centres and weights."""
+        offsets = self.layout[1]
+        shape = int(offsets[-1]), len(self.types)
+        prior = as_scores(*self._found(self.seen, offsets), shape)
+        targets = (as_scores(self.labels, np.ones(len(self.labels.starts)), shape) - prior).reshape(shape[0], -1)
+        units = [
+            Unit(
+                tuple(one[:-1] for one in self.examples[first:last]),
+                [one.states for one in self.seen[first:last]],
+                targets[offsets[first] : offsets[last]],
+            )
+            for first, last in self.units
+        ]
+        if shape[0] <= MOST_EXACT:
+            self.solver = (self.solver or Exact(self.recipe.ridge)).holding(units)
+            solution = self.solver.solution(units)
+        else:
+            self.solver, solution = None, through_centres(units, self.recipe.ridge)
+        return prior + solution.left_out.reshape(prior.shape), solution.centres, solution.weights
+
+    def describe_examples(self, left_out: np.ndarray) -> Described:
+        own_rows = np.repeat(self.units, np.diff(self.units)[:, 0], axis=0)[:, None]
+        return self._describe(*self.layout, left_out, *self._found(self.seen, self.layout[1]), own_rows)
+
+    def describe(self, texts: Sequence[str], seen: Sequence[Seen], solved: np.ndarray) -> Described:
+        """`solved` is (characters, types * 3): the pieces' kernel with the centres, times the weights."""
+        chars, offsets = laid_out(texts)
+        found = self._found(seen, offsets)
+        prior = as_scores(*found, (len(chars), len(self.types)))
+        return self._describe(chars, offsets, prior + solved.reshape(prior.shape), *found, NOTHING_HIDDEN)
+
+    def rank(self, texts: Sequence[str], seen: Sequence[Seen], solved: np.ndarray) -> Ranked:
+        spans, features, unaided = self.describe(texts, seen, solved)
+        return Ranked(spans, unaided + features @ self.fitted.ranker, unaided)
+
+    def _describe(
+        self,
+        chars: np.ndarray,
+        offsets: np.ndarray,
+        scores: np.ndarray,
+        found: Spans,
+        sureness: np.ndarray,
+        hidden: np.ndarray,
+    ) -> Described:
+        """`hidden` names the examples that a piece may not see."""
+        count, matches = len(self.types), self._strings.find(chars, offsets, hidden)
+        match, kind = np.nonzero(matches.counts[:, :count])
+        known = Spans(matches.starts[match], (matches.starts + matches.lengths)[match], kind)
+        spans = Spans.of_keys(
+            np.unique(np.concatenate([one.keys() for one in (suggested(scores, offsets), known, found)]))
+        )
+        extents = Spans(matches.starts, matches.starts + matches.lengths, np.zeros_like(matches.starts))
+        at = spans._replace(kinds=0 * spans.kinds).look_up(extents, np.arange(len(matches.starts)), -1).astype(int)
+        counts = np.pad(matches.counts, ((0, 1), (0, 0)))[at]
+        same = counts[np.arange(len(at)), spans.kinds]
+        other, inside, bare = counts[:, :count].sum(1) - same, counts[:, -2], counts[:, -1] + counts[:, -3]
+        strings = [
+            same > 0,
+            np.log1p(same),
+            same / (same + other + inside + bare + 1),
+            *np.log1p([other, inside, bare]),
+        ]
+        features = score_features(scores, offsets, spans)
+        if self.trained:
+            unaided = logit(spans.look_up(found, sureness), LEAST_PROBABILITY)
+            features -= score_features(as_scores(found, sureness, scores.shape[:2]), offsets, spans)
+            agreed = (same * (same + other) + 0.5) / ((same + other) * (same + other + bare) + 1)
+            # Where examples hold the very string, they may outweigh however sure the network is.
+            say = (same + other + bare) / (same + other + bare + 3)
+            return Described(spans, np.column_stack([features, *strings, say * unaided, say * (agreed - 0.5)]), unaided)
+        lengths = spans.ends - spans.starts
+        usual = self._usual_lengths[spans.kinds, lengths.clip(max=self._usual_lengths.shape[1] - 1)]
+        columns = [np.ones(len(at)), np.log(lengths), lengths == 1, usual, shape_features(chars, offsets, spans)]
+        return Described(spans, np.column_stack([features, *strings, *columns]), np.zeros(len(at)))
+
+    def _found(self, seen: Sequence[Seen], offsets: np.ndarray) -> tuple[Spans, np.ndarray]:
+        """The network's spans of these types, with their probabilities."""
+        kinds = {theirs: ours for ours, theirs in enumerate(self.trained)}
+        rows = [
+            (offset + start, offset + end, kinds[kind], probability)
+            for one, offset in zip(seen, offsets.tolist(), strict=False)
+            for (start, end, kind), probability in one.found.items()
+            if kind in kinds
+        ]
+        *columns, probabilities = np.array(rows, float).reshape(-1, 4).T
+        return Spans(*(column.astype(np.int64) for column in columns)), probabilities
+
+    @cached_property
+    def layout(self) -> tuple[np.ndarray, np.ndarray]:
+        return laid_out([example.text for example in self.examples])
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """(units, 2): the range of examples in each."""
+        bounds = np.cumsum([0, *(len(list(group)) for _, group in groupby(one.unit for one in self.examples))])
+        return np.stack([bounds[:-1], bounds[1:]], axis=1)
+
+    @cached_property
+    def labels(self) -> Spans:
+        kinds = {label: kind for kind, label in enumerate(self.types)}
+        rows = [
+            (offset + start, offset + end, kinds[label])
+            for example, offset in zip(self.examples, self.layout[1].tolist(), strict=False)
+            for start, end, label in example.spans
+            if label in kinds
+        ]
+        return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+    @cached_property
+    def _strings(self) -> StringCounts:
+        """One more type stands for the strings that the network found and the labels lack, so that they count too."""
+        found, sureness = self._found(self.seen, self.layout[1])
+        false, true = [one._replace(kinds=0 * one.kinds).keys() for one in (found.only(sureness > 0.4), self.labels)]
+        starts, ends, kinds = Spans.of_keys(np.setdiff1d(false, true))
+        spans = np.concatenate([self.labels, [starts, ends, kinds + len(self.types)]], axis=1)
+        return StringCounts(*self.layout, spans, len(self.types) + 1, {})
+
+    @cached_property
+    def _usual_lengths(self) -> np.ndarray:
+        """(types, lengths): the log of how usual each length is, blurred so that no label shows itself."""
+        logs, (starts, ends, kinds) = np.log(np.arange(256).clip(min=1)), self.labels
+        density = np.zeros((len(self.types), len(logs)))
+        np.add.at(density, kinds, np.exp(-((logs - np.log(ends - starts)[:, None]) ** 2) / 0.3))
+        return np.log((density + 1) / (np.bincount(kinds, minlength=len(self.types))[:, None] + 3))

@@ -1,0 +1,50 @@
+"""A text's last word: taught texts come before hard rules, and those before what the network and the memory found."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ..memory.corrections import Corrections
+from ..text.comparing import is_break
+from ..text.records import Record, Span, first_come, without_overlaps
+from .evidence import item
+
+
+class Found(NamedTuple):
+    score: float
+    evidence: list[dict[str, Any]]
+
+
+def settled(
+    text: str, found: Mapping[Span, Found], corrections: Corrections, may_overlap: Callable[[Span, Span], bool]
+) -> dict[Span, Found]:
+    taught_at: dict[int, tuple[Span, Record]] = {}
+    taught: dict[Span, Found] = {}
+    for place in without_overlaps(corrections.taught_in(text)):
+        record = corrections.taught[text[place.start : place.end]]
+        taught_at.update(dict.fromkeys(range(place.start, place.end), (place, record)))
+        taught.update({span.shifted(place.start): _dictated(record.text, span) for span in record.spans})
+
+    def runs_out(span: Span) -> bool:
+        """A name that goes on past a taught text's edge is one that its labeller never saw."""
+        places = [taught_at[at][0] for at in (span.start, span.end - 1) if at in taught_at]
+        return any(span.start < edge < span.end and not is_break(text, edge) for place in places for edge in place[:2])
+
+    def is_open(span: Span) -> bool:
+        records = (taught_at[at][1] for at in range(span.start, span.end) if at in taught_at)
+        return not any(span.label in (record.types or ()) for record in records) or runs_out(span)
+
+    rules = without_overlaps(filter(is_open, corrections.ruled_in(text)), corrections.shows)
+    ruled = {span: _dictated(text[span.start : span.end], span.shifted(-span.start)) for span in rules}
+    # Neighbouring windows may disagree about an entity's extent.
+    free = without_overlaps(filter(is_open, found), may_overlap)
+    kept = first_come([*ruled, *free], lambda *pair: ruled.keys().isdisjoint(pair) or corrections.shows(*pair))
+    longer = list(filter(runs_out, kept))
+    return {span: ruled.get(span) or found[span] for span in kept} | {
+        span: value
+        for span, value in taught.items()
+        if all(may_overlap(span, other) for other in longer if span.overlaps(other))
+    }
+
+
+def _dictated(text: str, span: Span) -> Found:
+    return Found(1.0, [item(text, span, 1.0, "correction")])

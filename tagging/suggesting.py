@@ -1,0 +1,72 @@
+"""Which unlabelled texts are most worth a person's time."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from ..text.comparing import folded
+from ..text.records import Record
+from .tagger import Entity, Tagger
+
+_FAINT = 0.03  # the least probable span that still counts as a doubt
+_FIXED_COST = 10  # of labelling any text, in characters
+_NEAR_DUPLICATE = 0.6  # the share of a text's character pairs that another also has
+_EMPTY_TURN = 5  # every fifth choice is a text in which nothing was found, since a blind spot shows no doubt
+
+
+def suggest(tagger: Tagger, records: Sequence[Record], count: int) -> list[tuple[Record, list[Entity]]]:
+    """Up to `count` records with their entities, best first. None is known to the model or is nearly another."""
+    memory = tagger.memory
+    distinct = {folded(record.text): record for record in reversed(records)}
+    pool = [
+        record
+        for key, record in reversed(distinct.items())
+        if key and not memory.corrections.has_text(record.text) and not memory.sentences.rows_of(record.text)
+    ]
+    texts = [record.text for record in pool]
+    chosen = [
+        pool[number]
+        for number in choose(texts, tagger.tag(texts, floor=_FAINT), count, list(memory.corrections.taught))
+    ]
+    return list(zip(chosen, tagger.tag([record.text for record in chosen]), strict=True))
+
+
+def choose(texts: Sequence[str], guesses: Sequence[Sequence[Entity]], count: int, known: Sequence[str]) -> list[int]:
+    """The numbers of the texts with most doubt for their length, in names that no earlier choice has."""
+    covered: set[str] = set()
+
+    def worth(number: int) -> float:
+        doubts = {
+            one["word"]: one["score"] * (1 - one["score"]) for one in guesses[number] if one["word"] not in covered
+        }
+        return sum(doubts.values()) / (len(texts[number]) + _FIXED_COST)
+
+    def best_first(numbers: Sequence[int]) -> Iterator[int]:
+        # A text's worth only falls, so it need be renewed only when it comes to the top.
+        heap = sorted((-worth(number), number) for number in numbers)
+        while heap:
+            _, number = heapq.heappop(heap)
+            if heap and (renewed := (-worth(number), number)) > heap[0]:
+                heapq.heappush(heap, renewed)
+            elif is_new(number):
+                yield number
+
+    def is_new(number: int) -> bool:
+        pairs = _pairs(texts[number])
+        return all(len(pairs & other) < _NEAR_DUPLICATE * max(len(pairs), len(other)) for other in taken)
+
+    taken, chosen = list(map(_pairs, known)), list[int]()
+    doubtful = best_first(range(len(texts)))
+    empty = best_first([number for number, found in enumerate(guesses) if all(one["score"] < 0.25 for one in found)])
+    while len(chosen) < count:
+        number = next(empty, None) if (len(chosen) + 1) % _EMPTY_TURN == 0 else None
+        if number is None and (number := next(doubtful, None)) is None:
+            break
+        chosen.append(number)
+        taken.append(_pairs(texts[number]))
+        covered.update(one["word"] for one in guesses[number])
+    return chosen
+
+
+def _pairs(text: str) -> set[str]:
+    key = folded(text)
+    return {key[start : start + 2] for start in range(max(len(key) - 1, 1))}

@@ -1,0 +1,86 @@
+"""From records to corrections, and from those to the solved memory."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ..memory.corrections import Corrections, check_correction
+from ..memory.examples import MOST_CHARACTERS, Seen, examples_of
+from ..memory.kernel import Layers, directions, mean_of
+from ..memory.memory import Memory
+from ..memory.solved import Solved, unsolved_parts
+from ..text.errors import UserError
+from ..text.records import Record
+from ..text.settings import Settings
+from .decoding import Segment
+
+logger = logging.getLogger("amn_ner")
+# Gives each piece, in any order, with the encoder's layers and the trained head's spans.
+Look = Callable[[Sequence[str]], Iterator[tuple[str, Layers, dict[Segment, float]]]]
+
+# The centre of all states is taken from these, so that it favours no domain and holds nothing of the user's.
+_PLAIN_TEXT = (
+    "昨天下午，市政府召开会议研究冬季供暖问题。",
+    "患者三天前出现咳嗽、发热，体温38.5度。",
+    "这款纯棉衬衫有白色和蓝色两种，售价129元。",
+    "她1998年毕业后留校任教，现为副教授。",
+    "法院认为，被告的行为已经构成违约。",
+    "沿着河边往东走两百米就是地铁站",
+    "周末想去看《海边的故事》，有人一起吗？",
+    "公司上半年营业收入增长了12%，利润略有下降。",
+    "主队在第85分钟打进一球，以2比1获胜。",
+    "先把土豆切成小块，再用中火炖二十分钟。",
+    "新版app修复了登录失败的问题",
+    "山不在高，有仙则名；水不在深，有龙则灵。",
+)
+
+
+def taught(
+    corrections: Corrections, records: Sequence[Record], known: Sequence[str], always: bool, new_types: bool
+) -> Corrections:
+    """With the records as further corrections, for a model with the `known` types."""
+    texts, rules = [], {}
+    for record in records:
+        as_rule = always or record.always
+        check_correction(record, None if new_types or not known else known, as_rule)
+        if as_rule:
+            rules.update({record.text[start:end]: label for start, end, label in record.spans})
+        else:
+            texts.append(record)
+    # Whoever brings new types has labelled those that the records have, and maybe no others.
+    present = sorted({span.label for record in texts for span in record.spans})
+    usual = tuple(present if (new_types or not known) and present else known)
+    return corrections.adding([replace(one, types=usual) if one.types is None else one for one in texts], rules)
+
+
+def check_size(records: Sequence[Record]) -> None:
+    if (size := sum(len(record.text) for record in records)) > MOST_CHARACTERS:
+        raise UserError(
+            f"the examples have {size:,} characters, and a learnt model takes up to {MOST_CHARACTERS:,}; with so many, "
+            "use `amn-ner train`"
+        )
+
+
+def solve(memory: Memory, settings: Settings, look: Look) -> Solved | None:
+    """Encodes only what the memory's earlier solution has not seen, and solves only what has changed."""
+    records, earlier = memory.corrections.taught, memory.solved
+    if not records:
+        return None
+    examples = examples_of(records.values(), settings)
+    if older := len(records) - len({example.source for example in examples}):
+        logger.warning(
+            "%d older taught text(s) still come out as taught, but only the newest %d characters teach about other "
+            "texts. To learn from them all, train on what `amn-ner remember --list` prints.",
+            older,
+            MOST_CHARACTERS,
+        )
+    centre = earlier.centre if earlier else mean_of([layers for _, layers, _ in look(_PLAIN_TEXT)])
+    texts = dict.fromkeys(example.text for example in examples)
+    seen = {text: earlier.seen[text] for text in texts if text in earlier.seen} if earlier else {}
+    for text, layers, found in look([text for text in texts if text not in seen]):
+        seen[text] = Seen(directions(layers, centre), found)
+    before = {part.types: part for part in earlier.parts} if earlier else {}
+    parts = unsolved_parts(examples, seen, settings.trained_types)
+    for part in parts:
+        part.solve(before.get(part.types))
+    return Solved(records, centre, examples, seen, parts)
