@@ -1,5 +1,6 @@
-"""`convert` and `check`."""
+"""`convert`, `check` and `names`."""
 
+import sys
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -7,7 +8,9 @@ import click
 
 from amn_ner.cli import options
 from amn_ner.data_prep.options import ReadOptions
-from amn_ner.data_prep.reading import only_labelled, read_labelled, read_records
+from amn_ner.data_prep.reading import read_records, screened, warn_of
+from amn_ner.data_prep.sources import STANDARD_INPUT
+from amn_ner.data_prep.spreadsheets import write_names
 from amn_ner.data_prep.writing import json_line
 
 _SHOWN = 10
@@ -17,10 +20,11 @@ _SHOWN = 10
 @click.argument("path")
 @options.reading
 def convert(path: str, reading: ReadOptions) -> None:
-    """Print any supported file or brat folder as records."""
+    """Print any supported file, folder or zip as records."""
     records = list(read_records(path, reading))
     if not records or any(record.labelled for record in records):
-        records = only_labelled(path, records, reading)
+        records, doubts = screened(path, records, reading)
+        warn_of(doubts)
     for record in records:
         print(json_line(record.to_dict()))
 
@@ -32,11 +36,15 @@ def convert(path: str, reading: ReadOptions) -> None:
 @options.reading
 def check(paths: Sequence[str], show_all: bool, as_json: bool, reading: ReadOptions) -> None:
     """Report what is in labelled data and what looks wrong, worst first."""
-    from amn_ner.data_prep.audit import KINDS, audit, summary
+    from amn_ner.data_prep.audit import KINDS, Finding, audit, summary
     from amn_ner.evaluation.reports import printable, table
 
-    files = {path: read_labelled(path, reading) for path in paths}
-    summaries, findings = {path: summary(records) for path, records in files.items()}, audit(files)
+    files, findings = {}, []
+    for path in paths:
+        files[path], doubts = screened(path, list(read_records(path, reading)), reading)
+        findings += [Finding("doubt", *doubt) for doubt in doubts]
+    summaries = {path: summary(records) for path, records in files.items()}
+    findings += audit(files)
     if as_json:
         listed = [{"kind": kind, "where": where, "message": message} for kind, where, message, _ in findings]
         print(json_line({"files": summaries, "findings": listed}))
@@ -56,3 +64,18 @@ def check(paths: Sequence[str], show_all: bool, as_json: bool, reading: ReadOpti
         print(f"  and {len(found) - _SHOWN} more; see --all\n" if len(found) > _SHOWN and not show_all else "")
     if not findings:
         print("Nothing looks wrong.")
+
+
+@click.command()
+@click.argument("file", default=STANDARD_INPUT)
+@options.reading
+def names(file: str, reading: ReadOptions) -> None:
+    """List each name in tagged records as CSV, with its type, its count and the ids that mention it.
+
+    Without FILE, the records come from standard input.
+    """
+    records = list(read_records(file, reading))
+    kept, doubts = screened(file, records, reading, corrections=True)
+    warn_of(doubts)
+    numbers = {id(record): number for number, record in enumerate(records, 1)}
+    write_names(((numbers[id(record)], record) for record in kept), sys.stdout)

@@ -13,6 +13,7 @@ _RARE = 20
 _SEPARATORS = "，。、；：,;"
 _SHIFTS = (-1, 1, -2, 2)
 KINDS = {
+    "doubt": "Doubts that stop training, teaching and scoring",
     "shifted": "Offsets that look shifted",
     "shared": "Texts shared between files",
     "conflicting": "Duplicate texts with different labels",

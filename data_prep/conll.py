@@ -1,23 +1,22 @@
-"""Tagged tokens: CoNLL columns, and `tokens` with `ner_tags`."""
+"""CoNLL: a token and its tag on each line."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
-from typing import Any
 
+from amn_ner.data_prep.drafts import Draft, Reading
 from amn_ner.data_prep.sources import Line, at, place
+from amn_ner.data_prep.tags import are_tags, parse_tag, split_tags, tagged_tokens
 from amn_ner.text.errors import UserError
-from amn_ner.text.records import Record, Span
 
-_TAG = re.compile(r"[Oo]|(?P<prefix>[BIMESLUbimeslu])[-_](?P<type>\S.*)")
+NOT_A_TOKEN = re.compile(r"-DOCSTART-|# ?[\w.]+ ?= ")
 _GLUED = re.compile(r"(\ufffd\ufffd|.)([0-9]+)")
-_NOT_A_TOKEN = re.compile(r"-DOCSTART-|# ?[\w.]+ ?= ")
 _SENTENCES_TO_JUDGE_BY = 50
 _Sentence = list[tuple[int, list[str]]]
 
 
-def _columns(line: str) -> list[str]:
+def columns_of(line: str) -> list[str]:
     """A line that opens with a blank has a space as its token, unless the line is merely indented."""
     line = line.rstrip(" \t")
     if "\t" in line:
@@ -28,42 +27,48 @@ def _columns(line: str) -> list[str]:
 
 
 def looks_tagged(line: str) -> bool:
-    columns = _columns(line)
-    return bool(_NOT_A_TOKEN.match(line) or (len(columns) > 1 and _TAG.fullmatch(columns[-1])))
+    *before, last = columns_of(line)
+    return bool(NOT_A_TOKEN.match(line) or (before and parse_tag(last) and not are_tags(split_tags(last), 2)))
 
 
-def read_conll(path: str, lines: Iterable[Line], glued: bool | None, notes: Counter[str]) -> Iterator[Record]:
-    """The token is the first column, or the second after a running number, and the tag is the last.
-
-    Args:
-        glued: Whether each token ends in its position within its word, as in Weibo. None tells from the content.
-    """
+def read_conll(path: str, lines: Iterable[Line], reading: Reading) -> Iterator[Draft]:
+    """The token is the first column, or the second after a running number, and the tag is the last."""
     sentences = _sentences(path, lines)
     sample = list(islice(sentences, _SENTENCES_TO_JUDGE_BY))
     column = int(all(map(_is_numbered, sample)))
-    if glued is None:
-        glued = _is_glued([columns[column] for sentence in sample for _, columns in sentence])
+    rows = [columns for sentence in sample for _, columns in sentence]
+    width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], -item[0]), default=(0, 0))[0]
+    named = reading.options.input_format
+    glued = named == "weibo" if named else _is_glued([columns[column] for columns in rows])
+    shape = "CoNLL with a position glued to each character" if glued else "CoNLL"
     for sentence in chain(sample, sentences):
-        tokens = [columns[column] for _, columns in sentence]
-        if glued:
-            tokens = [_unglued(token, place(path, number)) for token, (number, _) in zip(tokens, sentence, strict=True)]
+        tokens = []
+        for number, columns in sentence:
+            if len(columns) > width:
+                raise UserError(
+                    f"{place(path, number)}: there are {len(columns)} columns where most lines have {width}, so "
+                    f"{columns[column + 1]!r} would be lost; if a token holds a space, put a tab before each tag"
+                )
+            tokens.append(_unglued(columns[column], path, number) if glued else columns[column])
         with at(where := place(path, sentence[0][0])):
-            record = tagged_record(tokens, [columns[-1] for _, columns in sentence], notes, where=where)
-        yield record
+            draft = tagged_tokens(tokens, [columns[-1] for _, columns in sentence], where, shape, reading)
+        yield draft
 
 
 def _sentences(path: str, lines: Iterable[Line]) -> Iterator[_Sentence]:
-    token_lines = ((number, line) for number, line in lines if not _NOT_A_TOKEN.match(line))
+    token_lines = ((number, line) for number, line in lines if not NOT_A_TOKEN.match(line))
     for blank, group in groupby(token_lines, lambda line: not line[1].strip()):
         if not blank:
             sentence = []
             for number, line in group:
+                columns = columns_of(line)
                 if not looks_tagged(line):
+                    cause = f"{columns[-1][:40]!r} is not a tag" if columns[1:] else "the tag is missing"
                     raise UserError(
-                        f"{place(path, number)}: the tag is missing from {line[:40]!r}; expected a token, then a tag "
-                        "such as O or B-LOC. If this is JSON, remove what stands before it; or see --input_format"
+                        f"{place(path, number)}: {cause} in {line[:40]!r}; CoNLL has a token, then a tag such as O, "
+                        "B-LOC or I-LOC. For another format, see --input_format"
                     )
-                sentence.append((number, _columns(line)))
+                sentence.append((number, columns))
             yield sentence
 
 
@@ -73,36 +78,15 @@ def _is_numbered(sentence: _Sentence) -> bool:
 
 
 def _is_glued(tokens: list[str]) -> bool:
+    """Whether each token ends in its position within its word, as in Weibo."""
     if not tokens or all(token.isascii() for token in tokens):
         return False
     return tokens[0].endswith("0") and all(map(_GLUED.fullmatch, tokens))
 
 
-def _unglued(token: str, where: str) -> str:
+def _unglued(token: str, path: str, number: int) -> str:
     if match := _GLUED.fullmatch(token):
         return match[1]
-    raise UserError(f"{where}: {token!r} is not a character followed by its position; try --input_format conll")
-
-
-def tagged_record(
-    tokens: Sequence[str], tags: Sequence[Any], notes: Counter[str], identity: Any = None, where: str = ""
-) -> Record:
-    """Join the tokens. A tag that continues nothing of its type opens an entity."""
-    if len(tokens) != len(tags):
-        raise UserError(f"there are {len(tokens)} tokens but {len(tags)} tags")
-    spans: list[Span] = []
-    position, open_type = 0, None
-    for token, tag in zip(tokens, tags, strict=True):
-        if isinstance(tag, int):
-            raise UserError("the tags are numbers without names; write them as O or B-LOC, or use --dataset_name")
-        if not (match := _TAG.fullmatch(tag)):
-            raise UserError(f"{tag!r} is not a tag such as O or B-LOC")
-        prefix, end = (match["prefix"] or "O").upper(), position + len(token)
-        if prefix in "IMEL" and match["type"] == open_type:
-            spans[-1] = spans[-1]._replace(end=end)
-        elif prefix != "O":
-            spans.append(Span(position, end, match["type"]))
-            if prefix in "IMEL":
-                notes["tags continue no entity of their type, and were read as opening one"] += 1
-        position, open_type = end, match["type"] if prefix in "BIM" else None
-    return Record("".join(tokens), tuple(spans), identity, where=where)
+    raise UserError(
+        f"{place(path, number)}: {token!r} is not a character followed by its position; try --input_format conll"
+    )

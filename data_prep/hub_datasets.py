@@ -1,16 +1,20 @@
 """`--dataset_name`: a data set from the Hub or a folder, in any shape that a file may have."""
 
-from collections import Counter
+import io
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import datasets
 
-from amn_ner.data_prep.conll import read_conll
-from amn_ner.data_prep.objects import READERS, read_objects
-from amn_ner.data_prep.options import AS_IT_IS, ReadOptions
-from amn_ner.data_prep.reading import only_labelled, report
+from amn_ner.data_prep.drafts import Reading
+from amn_ner.data_prep.formats import judged, read_lines
+from amn_ner.data_prep.keys import START
+from amn_ner.data_prep.objects import read_objects
+from amn_ner.data_prep.options import AS_IT_IS, OBJECT_FORMATS, ReadOptions
+from amn_ner.data_prep.reading import only_labelled, records_of
+from amn_ner.data_prep.sources import File
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 
@@ -29,16 +33,17 @@ def read_dataset(name: str, config: str | None, options: ReadOptions = AS_IT_IS)
 
     def read(split: str) -> list[Record]:
         source, rows = f"{name} ({split})", splits[split]
-        notes: Counter[str] = Counter()
-        if rows.column_names == ["text"]:  # how datasets loads a folder of CoNLL files
-            glued = input_format == "weibo" if input_format else None
-            records = list(read_conll(source, enumerate(rows["text"], 1), glued, notes))
-        elif input_format and input_format not in READERS:
-            raise UserError(f"the rows of {name} cannot be read as {input_format}; choose from {', '.join(READERS)}")
+        reading = Reading(options)
+        if rows.column_names == ["text"]:  # how datasets loads a folder of text files
+            content = "\n".join(line or "" for line in rows["text"]).encode()
+            file = File(source, PurePosixPath(split), lambda: io.BytesIO(content))
+            drafts = read_lines(file, *judged(file, Reading(replace(options, encoding=None))), reading)
+        elif input_format and input_format not in OBJECT_FORMATS:
+            formats = ", ".join(OBJECT_FORMATS)
+            raise UserError(f"the rows of {name} cannot be read as {input_format}; choose from {formats}")
         else:
-            records = list(read_objects(_items(source, rows), input_format, notes))
-        report(source, notes)
-        return only_labelled(source, records, options)
+            drafts = read_objects(_items(source, rows), reading)
+        return only_labelled(source, list(records_of(source, [drafts], reading)), options)
 
     return read("train"), next((read(split) for split in ("validation", "dev") if split in splits), [])
 
@@ -46,8 +51,10 @@ def read_dataset(name: str, config: str | None, options: ReadOptions = AS_IT_IS)
 def _items(source: str, rows: datasets.Dataset) -> Iterator[tuple[str, Any]]:
     for number, row in enumerate(rows, 1):
         item = _named(row, rows.features)
-        if isinstance(columns := item.get("entities"), Mapping):  # a sequence of objects, stored column by column
-            item["entities"] = [dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)]
+        for key, columns in item.items():
+            if isinstance(columns, Mapping) and isinstance(columns.get(START.first(columns)), list):
+                # A sequence of objects, stored column by column.
+                item[key] = [dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)]
         yield f"{source}, row {number}", item
 
 

@@ -1,100 +1,198 @@
-"""Label Studio's JSON and JSON-MIN exports."""
+"""Label Studio's JSON, JSON-MIN and CSV exports."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from amn_ner.data_prep import keys
+from amn_ner.data_prep.copies import WAY_ON
+from amn_ner.data_prep.drafts import Doubt, Draft, Mark, Reading
+from amn_ner.data_prep.json_values import decoded
+from amn_ner.data_prep.placing import fitting, has_mentions
+from amn_ner.data_prep.sources import at, well_shaped
 from amn_ner.text.errors import UserError
-from amn_ner.text.offsets import check_mention, from_utf16
-from amn_ner.text.records import Record, Span, as_offset, check_text
+from amn_ner.text.records import as_offset
 
-_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
-
-
-def is_task(item: Mapping[str, Any]) -> bool:
-    return isinstance(item.get("data"), Mapping) or "annotation_id" in item or bool(_minimal_regions(item))
+Item = Mapping[str, Any]
+_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
+_SHAPE = "a Label Studio export"
 
 
-def read_task(item: Mapping[str, Any], notes: Counter[str]) -> Record:
-    """A task with only cancelled annotations, or none, is unlabelled. Predictions are never labels."""
+class _Annotation(NamedTuple):
+    where: str
+    marks: list[Mark]
+    author: Any
+    ground_truth: bool
+    time: str
+    target: str | None = None
+
+
+class _Task(NamedTuple):
+    where: str
+    id: Any
+    fields: dict[str, str]
+    annotations: list[_Annotation]
+
+
+def is_task(item: Item) -> bool:
+    data = item.get("data")
+    nested = isinstance(data, Mapping) and "text" not in item and not any(key in keys.LABELS for key in _besides(item))
+    return nested or "annotation_id" in item or bool(_minimal_regions(item))
+
+
+def _besides(item: Item) -> list[str]:
+    return [key for key in item if key != "annotations" and item[key]]
+
+
+def text_fields(item: Item) -> dict[str, str]:
+    """Those that may hold the text."""
+    data = item["data"] if isinstance(item.get("data"), Mapping) else item
+    return {
+        key: value
+        for key, value in data.items()
+        if isinstance(value, str) and key not in _BOOKKEEPING and not _regions_in(value)
+    }
+
+
+def read_tasks(rows: Mapping[int, tuple[str, Item]], reading: Reading) -> dict[int, Draft]:
+    """A draft for each task, under the position of its first row. Predictions are never labels."""
+    tasks: dict[int, _Task] = {}
+    first_rows: dict[str, int] = {}
+    for position, (where, item) in rows.items():
+        with at(where), well_shaped(_SHAPE):
+            task = _Task(where, item.get("id"), text_fields(item), _annotations(item, where, reading))
+        # JSON-MIN and CSV have a row for each annotation.
+        repeats = "annotation_id" in item and task.id is not None
+        first = first_rows.setdefault(repr((task.id, task.fields)), position) if repeats else position
+        tasks.setdefault(first, task._replace(annotations=[])).annotations.extend(task.annotations)
+    if not tasks:
+        return {}
+    field, short = _text_field(list(tasks.values()), reading), _short_labels(list(tasks.values()))
+    drafts = {}
+    for position, task in tasks.items():
+        if field not in task.fields:
+            raise UserError(f"{task.where}: the task has no text under {field!r}; see --text_column")
+        chosen = _chosen(task, reading)
+        marks = None if chosen is None else [mark._replace(label=short(mark.label)) for mark in chosen.marks]
+        shape, reviewed = f"{_SHAPE} with the text under {field!r}", "annotation_id" not in rows[position][1]
+        drafts[position] = Draft(task.fields[field], marks, task.where, shape, task.id, loose=True, reviewed=reviewed)
+    return drafts
+
+
+def _annotations(item: Item, where: str, reading: Reading) -> list[_Annotation]:
+    def annotation(one: Item, regions: Sequence[Item], author: str, target: str | None = None) -> _Annotation:
+        time = str(one.get("updated_at") or one.get("created_at") or "")
+        return _Annotation(
+            where, _marks(regions, reading), one.get(author), bool(one.get("ground_truth")), time, target
+        )
+
     if not isinstance(item.get("data"), Mapping):
-        # JSON-MIN shows a skipped task and one without entities alike, so neither counts as labelled.
         regions = _minimal_regions(item)
-        data = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
-        return _record(data, regions, None, item.get("id"), bool(regions), notes)
-
-    annotations = item.get("annotations") or item.get("completions") or []
-    done = [one for one in annotations if not (one.get("was_cancelled") or one.get("skipped"))]
-    if len(done) > 1:
-        notes["tasks have several annotations; the ground truth was read, or else the last updated"] += 1
-    chosen: Mapping[str, Any] = max(reversed(done), key=_recency, default={})
-    results = [result for result in chosen.get("result") or () if "start" in (result.get("value") or {})]
-    if len(targets := {result.get("to_name") for result in results}) > 1:
-        raise UserError("the task labels more than one text; only one can be read")
-    regions = [result["value"] for result in results]
-    return _record(item["data"], regions, next(iter(targets), None), item.get("id"), bool(done), notes)
+        done = (regions or item.get("annotation_id") not in (None, "")) and item.get("was_cancelled") is not True
+        return [annotation(item, regions, "annotator")] if done else []
+    found = []
+    for one in item.get("annotations") or item.get("completions") or []:
+        if not (one.get("was_cancelled") or one.get("skipped")):
+            results = [result for result in one["result"] or () if "start" in (result.get("value") or {})]
+            if len(targets := {result.get("to_name") for result in results}) > 1:
+                raise UserError("the task labels more than one text; only one can be read")
+            found.append(annotation(one, [result["value"] for result in results], "completed_by", *targets))
+    return found
 
 
-def row_rank(row: Mapping[str, Any]) -> tuple[bool, tuple[bool, str]]:
-    """Of JSON-MIN's rows for one task, the highest is read."""
-    return bool(_minimal_regions(row)), _recency(row)
+def _regions_in(value: Any) -> list[Item]:
+    value = decoded(value)
+    return [
+        one
+        for one in (value if isinstance(value, list) else ())
+        if isinstance(one, Mapping)
+        and "start" in one
+        and ("labels" in one or "taxonomy" in one or "startOffset" in one)
+    ]
 
 
-def _recency(annotation: Mapping[str, Any]) -> tuple[bool, str]:
-    return bool(annotation.get("ground_truth")), str(annotation.get("updated_at") or annotation.get("created_at") or "")
+def _minimal_regions(item: Item) -> list[Item]:
+    """Every region under a key that has some, so that one without a label is noticed."""
+    lists = [decoded(value) for key, value in item.items() if key not in keys.NEVER_LABELS and _regions_in(value)]
+    return [one for value in lists for one in value if isinstance(one, Mapping) and "start" in one]
 
 
-def _minimal_regions(item: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    lists = (value for value in item.values() if isinstance(value, list))
-    return [one for value in lists for one in value if isinstance(one, Mapping) and "labels" in one and "start" in one]
-
-
-def _record(
-    data: Mapping[str, Any],
-    regions: Sequence[Mapping[str, Any]],
-    target: str | None,
-    identity: Any,
-    labelled: bool,
-    notes: Counter[str],
-) -> Record:
+def _marks(regions: Sequence[Item], reading: Reading) -> list[Mark]:
     if any("startOffset" in region for region in regions):
         raise UserError("the regions lie in HTML or paragraphs; only labels on a <Text> tag can be read")
-    marked = [(region, label) for region in regions for label in _labels(region)]
-    spans = [Span(as_offset(region["start"]), as_offset(region["end"]), label) for region, label in marked]
     # A region's other controls, such as choices, repeat its offsets.
-    places = {(as_offset(region["start"]), as_offset(region["end"])) for region in regions}
-    if unlabelled := len(places - {span[:2] for span in spans}):
-        notes["regions have no label and were left out"] += unlabelled
-    mentions = [region.get("text") for region, _ in marked]
-
-    # Some versions count UTF-16 units. The mentions tell which, and which field is the text.
-    texts = _candidate_texts(data, target, any(mentions))
-    for text in texts:
-        check_text(text)
-        for reading in (spans, from_utf16(text, spans)):
-            if reading is not None and all(_fits(text, *pair) for pair in zip(reading, mentions, strict=True)):
-                return Record(text, tuple(reading), identity, labelled)
-    for span, mention in zip(spans, mentions, strict=True):
-        if not _fits(texts[0], span, mention):
-            check_mention(texts[0], span, mention, "; if the task holds a link to its text, export the text itself")
-    return Record(texts[0], tuple(spans), identity, labelled)
+    by_place = defaultdict(list)
+    for region in regions:
+        by_place[as_offset(region["start"]), as_offset(region["end"])].append(region)
+    marks = []
+    for (start, end), parts in by_place.items():
+        labels: list[Any] = [label for part in parts for label in _as_list(part.get("labels"))]
+        labels = labels or [tuple(_as_list(path)) for part in parts for path in part.get("taxonomy") or ()]
+        mention = next((part["text"] for part in parts if isinstance(part.get("text"), str)), None)
+        marks += [Mark(label, start, end, mention) for label in labels]
+        if not labels:
+            if not (reading.answer("untyped") or reading.texts_only):
+                raise UserError(f"the region {start}-{end} has no label; give it one, or give --settle skip-untyped")
+            reading.notes["regions have no label and were left out"] += 1
+    return marks
 
 
-def _labels(region: Mapping[str, Any]) -> list[str]:
-    labels = region.get("labels") or []
-    return [labels] if isinstance(labels, str) else labels
+def _as_list(labels: Any) -> list[Any]:
+    return [labels] if isinstance(labels, str) else list(labels or ())
 
 
-def _candidate_texts(data: Mapping[str, Any], target: str | None, can_verify: bool) -> list[str]:
-    strings = {key: value for key, value in data.items() if isinstance(value, str)}
-    if not strings:
-        raise UserError('the task has no text under "data"')
-    ranked = sorted(strings, key=lambda key: (key != target, key != "text", -len(strings[key])))
-    return [strings[key] for key in (ranked if can_verify else ranked[:1])]
+def _short_labels(tasks: Sequence[_Task]) -> Any:
+    """A taxonomy's path is called by its last step, unless another path ends alike."""
+    paths = defaultdict(set)
+    for label in (mark.label for task in tasks for one in task.annotations for mark in one.marks):
+        if isinstance(label, tuple):
+            paths[label[-1:]].add(label)
+    return lambda label: (
+        "/".join(map(str, label if len(paths[label[-1:]]) > 1 else label[-1:])) if isinstance(label, tuple) else label
+    )
 
 
-def _fits(text: str, span: Span, mention: str | None) -> bool:
-    def squeezed(string: str) -> str:
-        return "".join(string.replace("\\n", "").split())  # a region's text has its line feeds escaped
+def _chosen(task: _Task, reading: Reading) -> _Annotation | None:
+    """The ground truth, or else the last updated. An empty annotation yields to another person's."""
+    if len(task.annotations) < 2:
+        return next(iter(task.annotations), None)
+    reading.notes["tasks have several annotations, of which one was read"] += 1
+    ordered = sorted(
+        [one for one in task.annotations if one.ground_truth] or task.annotations, key=lambda one: one.time
+    )
+    latest = [
+        one
+        for index, one in enumerate(ordered)
+        if one.author in (None, "") or all(later.author != one.author for later in ordered[index + 1 :])
+    ]
+    filled = [one for one in latest if one.marks] or latest
+    if len({frozenset(repr(mark[:3]) for mark in one.marks) for one in filled}) > 1 and not reading.answer("copies"):
+        other = f", here and at {filled[-1].where}" if filled[-1].where != filled[0].where else ""
+        cause = f"the task's annotations disagree{other}; mark one as the ground truth, {WAY_ON}"
+        reading.doubts.append(Doubt(filled[0].where, cause))
+    return filled[0 if reading.answer("copies") == "first-copy" else -1]
 
-    return span.end <= len(text) and (mention is None or squeezed(text[span.start : span.end]) == squeezed(mention))
+
+def _text_field(tasks: Sequence[_Task], reading: Reading) -> str:
+    """One field for the whole file: the one that the mentions lie in, or else the one that is named as the text."""
+    fields = list(dict.fromkeys(key for task in tasks for key in task.fields))
+    if wanted := reading.options.text_column:
+        return keys.named(fields, wanted) or wanted
+    if not fields:
+        raise UserError(f'{tasks[0].where}: the task has no text under "data"')
+    targets = {one.target for task in tasks for one in task.annotations}
+
+    def rank(field: str) -> tuple[int, bool, bool, bool]:
+        drafts = (
+            Draft(task.fields.get(field, ""), one.marks, "", loose=True) for task in tasks for one in task.annotations
+        )
+        fits = sum(bool(has_mentions(draft) and fitting(draft, None)) for draft in drafts) if fields[1:] else 0
+        return fits, field in targets, field == "text", keys.is_text_key(field)
+
+    ranks = {field: rank(field) for field in fields}
+    best, *tied = [field for field in fields if ranks[field] == max(ranks.values())]
+    if any(task.fields.get(other) != task.fields.get(best) for other in tied for task in tasks):
+        raise UserError(
+            f"{tasks[0].where}: any of {keys.listing([best, *tied])} may be the text; name it with --text_column"
+        )
+    return best

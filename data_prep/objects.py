@@ -1,138 +1,194 @@
-"""One JSON object, or one row of a data set, as a record."""
+"""JSON objects, or the rows of a table or a data set, as drafts."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
-from amn_ner.data_prep import label_studio
-from amn_ner.data_prep.conll import tagged_record
-from amn_ner.data_prep.sources import at
+from amn_ner.data_prep import keys, label_studio
+from amn_ner.data_prep.drafts import Draft, Mark, Reading
+from amn_ner.data_prep.entities import entity_marks, is_empty, marks_in
+from amn_ner.data_prep.inline import markup_in, unmarked
+from amn_ner.data_prep.json_values import decoded
+from amn_ner.data_prep.label_keys import LabelKeys, label_keys
+from amn_ner.data_prep.rows import Item, Row, is_own, labelled_by, row_of, text_key
+from amn_ner.data_prep.sources import at, well_shaped
 from amn_ner.text.errors import UserError
-from amn_ner.text.offsets import check_mention, from_utf16
-from amn_ner.text.records import Record, Span, as_offset, check_text
 
-Item = Mapping[str, Any]
-_DOCCANO_KEYS = ("label", "labels", "entities", "annotations")
-_TAG_KEYS = ("ner_tags", "tags", "labels")
+_Placed = tuple[str, Item]
 
 
-def _text(item: Item) -> str:
-    text = item["text"] if item.get("text") is not None else item.get("data")
-    if text is None and "text" in item:
-        raise UserError('"text" is null')
-    if text is None:
-        raise UserError(f'found no "text" among the keys {", ".join(map(repr, item)) or "(none)"}')
-    check_text(text)
-    return text
-
-
-def _record(item: Item, notes: Counter[str]) -> Record:
-    record = Record.from_dict({**item, "text": _text(item)})
-    for entity in item.get("entities") or ():
-        span = Span(as_offset(entity["start"]), as_offset(entity["end"]), "")
-        check_mention(record.text, span, entity.get("text"), '; correct the offsets, or the entity\'s "text"')
-    return record
-
-
-def _cluener(item: Item, notes: Counter[str]) -> Record:
-    text, spans = _text(item), []
-    for label, mentions in (item.get("label") or {}).items():
-        for mention, places in (mentions or {}).items():
-            for start, last in places or ():
-                spans.append(Span(as_offset(start), as_offset(last) + 1, label))
-                check_mention(text, spans[-1], mention, " (CLUENER's ends are inclusive)")
-    return Record(text, tuple(spans), item.get("id"), item.get("label") is not None)
-
-
-def _tokens(item: Item, notes: Counter[str]) -> Record:
-    for key in _TAG_KEYS:
-        if item.get(key) is not None:
-            return tagged_record(item["tokens"], item[key], notes, item.get("id"))
-    return Record("".join(item["tokens"]), id=item.get("id"), labelled=False)
-
-
-def _doccano(item: Item, notes: Counter[str], utf16: bool = False) -> Record:
-    text, lists = _text(item), [item[key] for key in _DOCCANO_KEYS if isinstance(item.get(key), list)]
-    spans = [_doccano_span(one) for labels in lists for one in labels]
-    # doccano's page counts UTF-16 units, scripts that fill it count code points, and the export does not say which.
-    converted = from_utf16(text, spans)
-    if converted is not None and converted != spans:
-        if utf16 or item.get("offsets") == "utf-16" or any(span.end > len(text) for span in spans):
-            spans = converted
+def read_objects(values: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[Draft]:
+    items = _items(values, reading)
+    if not reading.texts_only:
+        yield from _drafts(list(items), reading)
+        return
+    for where, item in items:  # one at a time, as they may be arriving through a pipe
+        if _is_task(item, reading):
+            alone = len(label_studio.text_fields(item)) == 1 and "annotation_id" not in item
+            yield from _drafts([(where, item), *(() if alone else items)], reading)
+        elif _is_prompt(item):
+            yield from _drafts([(where, item), *items], reading)
         else:
-            notes[
-                "texts have an emoji or a rare character before a label. Offsets were read as code points; if these "
-                "labels were made in doccano's page, use --input_format doccano-utf16"
-            ] += 1
-    elif converted is None and utf16:
-        raise UserError("the offsets pass the end of the text or split a character, so they are not UTF-16 units")
-    return Record(text, tuple(spans), item.get("id"), bool(lists))
+            yield _for_its_text(item, where, reading)
 
 
-def _doccano_span(entry: Any) -> Span:
-    if isinstance(entry, Mapping):
-        start, end, label = entry["start_offset"], entry["end_offset"], entry["label"]
-    elif isinstance(entry, list) and len(entry) == 3:
-        start, end, label = entry
-    else:
-        raise UserError(f"expected a label such as [start, end, type], not {entry!r}")
-    # Early versions export the type's id.
-    return Span(as_offset(start), as_offset(end), str(label) if isinstance(label, int) else label)
+def _for_its_text(item: Item, where: str, reading: Reading) -> Draft:
+    """Labels are read if they can be, since `forget` finds rules by them, but other tools' need not be."""
+    with at(where):
+        row = row_of(item, where, reading.options)
+    try:
+        return _labelled(row, label_keys([row], reading), reading)
+    except UserError:
+        if is_own(item):
+            raise
+        return row.bare
 
 
-READERS: dict[str, Callable[[Item, Counter[str]], Record]] = {
-    "records": _record,
-    "cluener": _cluener,
-    "tokens": _tokens,
-    "doccano": _doccano,
-    "doccano-utf16": partial(_doccano, utf16=True),
-    "label-studio": label_studio.read_task,
-}
+def _items(values: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[_Placed]:
+    unwrapped = (one for where, value in values for one in _unwrapped(where, value, reading))
+    for (where, item), text in zip(unwrapped, chain(reading.texts, repeat(None)), strict=False):
+        with at(where):
+            lacks_text = text is not None and not _is_task(item, reading) and not text_key(item, reading.options)
+        yield where, ({"text": text, **item} if lacks_text else item)
 
 
-def _format_of(item: Item) -> str:
-    if label_studio.is_task(item):
-        return "label-studio"
-    entities = item.get("entities")
-    if entities and isinstance(entities, list):
-        return "records" if isinstance(entities[0], Mapping) and "start_offset" not in entities[0] else "doccano"
-    if isinstance(item.get("label"), Mapping):
-        return "cluener"
-    if "tokens" in item and ("text" not in item or "ner_tags" in item or "tags" in item):
-        return "tokens"
-    return (
-        "doccano" if any(isinstance(item.get(key), list) for key in _DOCCANO_KEYS if key != "entities") else "records"
+def _unwrapped(where: str, value: Any, reading: Reading) -> Iterator[_Placed]:
+    """spaCy's [text, labels] as an object, and the records that an outer object lists under one key."""
+    if isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and not isinstance(value[1], str):
+        value = {"text": value[0], "annotations": value[1]}
+    elif isinstance(value, str) and reading.texts_only:
+        value = {"text": value}
+    if not isinstance(value, Mapping):
+        raise UserError(f"{where}: expected a JSON object, not {type(value).__name__}")
+    with at(where):
+        has_text = reading.texts or _is_task(value, reading) or text_key(value, reading.options)
+    lists = [] if has_text else [key for key, one in value.items() if _lists_records(one, reading)]
+    if len(lists) > 1:
+        raise UserError(f"{where}: there are records under each of {keys.listing(lists)}; save one list as a file")
+    if not lists:
+        yield where, value
+        return
+    for number, one in enumerate(value[lists[0]], 1):
+        if one is not None:
+            yield from _unwrapped(f"{where}, item {number}", one, reading)
+
+
+def _lists_records(value: Any, reading: Reading) -> bool:
+    first = next((one for one in value if one is not None), None) if isinstance(value, list) else None
+    if isinstance(first, list):
+        return len(first) == 2 and isinstance(first[0], str) and isinstance(first[1], Mapping | list)
+    # An entity has a "text" too.
+    is_record = isinstance(first, Mapping) and not keys.START.first(first) and not isinstance(first.get("type"), str)
+    return is_record and any(
+        keys.is_text_key(key) or key in (reading.options.text_column, "tokens") for key in first or ()
     )
 
 
-def read_objects(items: Iterable[tuple[str, Any]], input_format: str | None, notes: Counter[str]) -> Iterator[Record]:
-    for where, item in _one_for_each_task(items, notes):
+def _is_task(item: Item, reading: Reading) -> bool:
+    named = reading.options.input_format
+    return named == "label-studio" or (named in (None, "json", "table") and label_studio.is_task(item))
+
+
+def _is_prompt(item: Item) -> bool:
+    return isinstance(item.get("prompt"), str) and "result_list" in item
+
+
+def _drafts(items: Sequence[_Placed], reading: Reading) -> list[Draft]:
+    tasks, rows = {}, {}
+    for position, (where, item) in enumerate(items):
         with at(where):
-            if not isinstance(item, Mapping):
-                raise UserError(f"expected a JSON object, not {type(item).__name__}")
-            name = input_format or _format_of(item)
-            try:
-                record = READERS[name](item, notes)
-            except UserError:
-                raise
-            except KeyError as error:
-                raise UserError(f"read as {name}, but the key {error} is missing") from None
-            except (AttributeError, TypeError, ValueError) as error:
-                raise UserError(f"read as {name}, but a value has the wrong shape ({error})") from None
-        yield replace(record, where=where)
+            if _is_task(item, reading):
+                tasks[position] = where, item
+            else:
+                rows[position] = row_of(item, where, reading.options)
+    drafts = label_studio.read_tasks(tasks, reading) | (_from_rows(rows, reading) if rows else {})
+    return [drafts[position] for position in sorted(drafts)]
 
 
-def _one_for_each_task(items: Iterable[tuple[str, Any]], notes: Counter[str]) -> Iterator[tuple[str, Any]]:
-    """Label Studio's JSON-MIN has a row for each annotation. Other objects pass straight through."""
-    rows: dict[str, tuple[str, Any]] = {}
-    for where, item in items:
-        if not (isinstance(item, Mapping) and "annotation_id" in item and "id" in item):
-            yield where, item
-            continue
-        if earlier := rows.get(task := repr(item["id"])):
-            notes["annotations were left out for another of the same task; the last updated with labels was read"] += 1
-        if not earlier or label_studio.row_rank(item) >= label_studio.row_rank(earlier[1]):
-            rows[task] = where, item
-    yield from rows.values()
+def _from_rows(rows: Mapping[int, Row], reading: Reading) -> dict[int, Draft]:
+    every = list(rows.values())
+    if all(_is_prompt(row.item) for row in every):
+        return _gathered(rows, "UIE's prompts, one row for each text and type")
+    if not reading.options.label_column and any(map(_is_one_entity, every)):
+        return _gathered(rows, f"{every[0].bare.shape}, with one row for each entity")
+    chosen = label_keys(every, reading)
+    if not any(chosen) and not reading.options.label_column and (markup := markup_in(row.bare.text for row in every)):
+        drafts = {}
+        for position, row in rows.items():
+            with at(row.bare.where):
+                drafts[position] = replace(unmarked(row.bare.text, markup, row.bare.where), id=row.bare.id)
+        return drafts
+    drafts = {position: _labelled(row, chosen, reading) for position, row in rows.items()}
+    if any(draft.exact and draft.tokens for draft in drafts.values()):
+        # Tags say O for a text without entities, so a blank means that nobody has tagged it.
+        return {
+            position: draft if draft.exact or draft.marks or not draft.text else rows[position].bare
+            for position, draft in drafts.items()
+        }
+    return drafts
+
+
+def _labelled(row: Row, chosen: LabelKeys, reading: Reading) -> Draft:
+    verdict = row.item.get("answer")  # Prodigy's
+    if verdict in ("reject", "ignore"):
+        return row.bare
+    with at(row.bare.where), well_shaped("entities"):
+        drafts = {key: labelled_by(row, key, reading) for key in chosen.whole if row.item.get(key) is not None}
+        typed = [key for key in chosen.types if key in row.item]
+        if typed:
+            marks = [mark for key in typed for mark in labelled_by(row, key, reading, as_type=True).marks or ()]
+            shape = f"{row.bare.shape} with names of the types {keys.listing(chosen.types)}"
+            drafts[typed[0]] = replace(row.bare, marks=marks, shape=shape)
+        filled = {key: draft for key, draft in drafts.items() if draft.marks}
+        if len({_outline(draft) for draft in filled.values()}) > 1:
+            raise UserError(f"{keys.listing(filled)} hold different labels; choose one with --label_column")
+    if drafts:
+        return max(drafts.values(), key=lambda draft: (bool(draft.marks), draft.own is not None, draft.exact))
+    if verdict == "accept":
+        return replace(row.bare, marks=[])
+    is_record = row.text_key == "text" and isinstance(row.item["text"], str) and row.item.get("entities") is None
+    return replace(row.bare, own=row.item, reviewed=True) if is_record else row.bare
+
+
+def _outline(draft: Draft) -> frozenset[tuple[str, str]]:
+    """Enough of the labels to tell whether two keys say the same in two forms."""
+    return frozenset((str(mark.label), mark.mention or draft.text[mark.start : mark.end]) for mark in draft.marks or ())
+
+
+def _is_one_entity(row: Row) -> bool:
+    scalars = {key: value for key, value in row.rest.items() if not is_empty(value)}
+    scalars = {key: value for key, value in scalars.items() if not isinstance(decoded(value), list | Mapping)}
+    if not keys.TYPE.first(scalars) or any(isinstance(row.rest[key], list) for key in keys.LABELS.among(row.rest)):
+        return False
+    mention = scalars.get(keys.MENTION.first(scalars) or "")
+    has_offsets = keys.START.first(scalars) and keys.END.first(scalars)
+    return bool(has_offsets) or (isinstance(mention, str) and mention.strip() in row.bare.text)
+
+
+def _gathered(rows: Mapping[int, Row], shape: str) -> dict[int, Draft]:
+    """One draft for each text, from rows that each hold some of its entities."""
+    firsts: dict[str, int] = {}
+    marks: dict[int, list[Mark]] = {}
+    text = ""
+    for position, row in rows.items():
+        text = row.bare.text or text  # a merged cell has its value in the first row only
+        with at(row.bare.where), well_shaped("entities"):
+            found = [mark._replace(where=row.bare.where) for mark in _marks_of_row(row, text)]
+        marks.setdefault(firsts.setdefault(text, position), []).extend(found)
+    return {position: replace(rows[position].bare, marks=found, shape=shape) for position, found in marks.items()}
+
+
+def _marks_of_row(row: Row, text: str) -> list[Mark]:
+    if _is_prompt(row.item):
+        prompt = row.item["prompt"]
+        subject = re.match(r"(.+)的.|.*\[.+\]$", prompt)
+        if subject and (not subject[1] or subject[1] in text):
+            raise UserError(f"the prompt {prompt[:40]!r} asks for a relation or a class; keep only those for entities")
+        return marks_in(row.item["result_list"], text, prompt)
+    roles = (keys.TYPE, keys.MENTION, keys.START, keys.END, keys.PLACE)
+    entity = {
+        key: value for key, value in row.rest.items() if any(key in role for role in roles) and not is_empty(value)
+    }
+    return entity_marks(entity, text) if entity else []

@@ -1,13 +1,21 @@
 """Write tagged texts as records, or as another tool takes them."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TextIO
 
+from amn_ner.data_prep.spreadsheets import shown_id, write_sheet
 from amn_ner.text.offsets import utf16_offsets
-from amn_ner.text.records import Record
+from amn_ner.text.records import Record, as_spans, without_overlaps
 
 Entities = Sequence[Mapping[str, Any]]  # as the pipeline returns them
+Tagged = Iterable[tuple[Record, Entities]]
+_ItemOf = Callable[[Record, Entities, int], dict[str, Any]]
+_EXCERPT = 30  # characters on each side of an entity
+logger = logging.getLogger("amn_ner")
 
 
 def json_line(value: Any) -> str:
@@ -40,8 +48,9 @@ def _doccano(record: Record, entities: Entities, index: int) -> dict[str, Any]:
     """doccano's page counts UTF-16 units. It keeps other keys as metadata, so the mark survives an export."""
     offsets = utf16_offsets(record.text)
     label = [[offsets[one["start"]], offsets[one["end"]], one["entity_group"]] for one in entities]
-    mark = {"offsets": "utf-16"} if offsets[-1] != len(record.text) else {}
-    return {**_identity(record), "text": record.text, "label": label, **mark}
+    # Its importer fills a key that only some lines have with NaN, and then fails.
+    identity = index + 1 if record.id is None else record.id
+    return {"id": identity, "text": record.text, "label": label, "offsets": "utf-16"}
 
 
 def _label_studio(record: Record, entities: Entities, index: int) -> dict[str, Any]:
@@ -63,24 +72,58 @@ def _label_studio(record: Record, entities: Entities, index: int) -> dict[str, A
     }
 
 
-WRITERS: dict[str, Callable[[Record, Entities, int], dict[str, Any]]] = {
-    "records": _record,
-    "clue": _clue,
-    "doccano": _doccano,
-    "label-studio": _label_studio,
+def _write_lines(item_of: _ItemOf, tagged: Tagged, out: TextIO) -> None:
+    for index, pair in enumerate(tagged):
+        print(json_line(item_of(*pair, index)), file=out, flush=True)
+
+
+def _write_array(item_of: _ItemOf, tagged: Tagged, out: TextIO) -> None:
+    out.write("[")
+    try:
+        for index, pair in enumerate(tagged):
+            print("," if index else "", json_line(item_of(*pair, index)), sep="\n", end="", file=out, flush=True)
+    finally:
+        print("\n]", file=out, flush=True)
+
+
+def _write_csv(tagged: Tagged, out: TextIO) -> None:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for number, (record, entities) in enumerate(tagged, 1):
+            for one in entities:
+                start, end, score = one["start"], one["end"], round(float(one["score"]), 4) if "score" in one else ""
+                excerpt = " ".join(record.text[max(start - _EXCERPT, 0) : end + _EXCERPT].split())
+                yield shown_id(record, number), record.text[start:end], one["entity_group"], start, end, score, excerpt
+
+    write_sheet(("id", "name", "type", "start", "end", "score", "excerpt"), rows(), out)
+
+
+def _write_conll(tagged: Tagged, out: TextIO) -> None:
+    overlapping = blanked = 0
+    for record, entities in tagged:
+        spans = without_overlaps(as_spans(entities))
+        overlapping += len(entities) - len(spans)
+        tags = ["O"] * len(record.text)
+        for start, end, label in spans:
+            tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
+        text, count = re.subn("[\t\r\n]", " ", record.text)
+        blanked += count
+        print(*(f"{char}\t{tag}\n" for char, tag in zip(text, tags, strict=True)), sep="", file=out, flush=True)
+    if overlapping:
+        logger.warning("Left out %d entities that overlap a longer one, which CoNLL cannot hold.", overlapping)
+    if blanked:
+        logger.warning("Wrote %d tabs and line ends as spaces, since CoNLL cannot hold them.", blanked)
+
+
+WRITERS: dict[str, Callable[[Tagged, TextIO], None]] = {
+    "records": partial(_write_lines, _record),
+    "clue": partial(_write_lines, _clue),
+    "doccano": partial(_write_lines, _doccano),
+    "label-studio": partial(_write_array, _label_studio),
+    "csv": _write_csv,
+    "conll": _write_conll,
 }
 
 
-def write_tagged(tagged: Iterable[tuple[Record, Entities]], output_format: str, out: TextIO) -> None:
+def write_tagged(tagged: Tagged, output_format: str, out: TextIO) -> None:
     """Write each text as it comes. If the input fails, what was written is still a valid file."""
-    lines = (json_line(WRITERS[output_format](*pair, index)) for index, pair in enumerate(tagged))
-    if output_format != "label-studio":
-        for line in lines:
-            print(line, file=out, flush=True)
-        return
-    out.write("[")
-    try:
-        for index, line in enumerate(lines):
-            print("," if index else "", line, sep="\n", end="", file=out, flush=True)
-    finally:
-        print("\n]", file=out, flush=True)
+    WRITERS[output_format](tagged, out)

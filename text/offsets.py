@@ -1,10 +1,8 @@
-"""Offsets as browsers count them, in UTF-16 units, and the check of a span against its stated text."""
+"""Offsets as other tools count them: in UTF-16 units, or with a Windows line end as one character."""
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-from .errors import UserError
 from .records import Span
 
 
@@ -13,14 +11,16 @@ def utf16_offsets(text: str) -> list[int]:
     return list(accumulate((1 + (char > "\uffff") for char in text), initial=0))
 
 
-def from_utf16(text: str, spans: Sequence[Span]) -> list[Span] | None:
-    """The spans in code points, or None if they cannot be UTF-16 offsets."""
-    index = {offset: position for position, offset in enumerate(utf16_offsets(text))}
-    if all(span.start in index and span.end in index for span in spans):
-        return [Span(index[start], index[end], label) for start, end, label in spans]
+def in_code_points(text: str, spans: Sequence[Span], utf16: bool, crlf_as_one: bool) -> list[Span] | None:
+    """The spans in code points, or None if they cannot have been counted that way."""
+    if not spans or not ((utf16 and max(text, default="") > "\uffff") or (crlf_as_one and "\r\n" in text)):
+        return list(spans)
+    positions, offset = {}, 0
+    for position, char in enumerate(text):
+        if not (crlf_as_one and position and text.startswith("\r\n", position - 1)):
+            positions[offset] = position
+            offset += 1 + (utf16 and char > "\uffff")
+    positions[offset] = len(text)
+    if all(span.start in positions and span.end in positions for span in spans):
+        return [Span(positions[start], positions[end], label) for start, end, label in spans]
     return None
-
-
-def check_mention(text: str, span: Span, mention: Any, hint: str = "") -> None:
-    if mention is not None and (found := text[span.start : span.end]) != mention:
-        raise UserError(f"the mention {mention!r} does not match its offsets, where the text has {found!r}{hint}")

@@ -1,0 +1,47 @@
+"""Copies of one document, as when each annotator's work is exported."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from amn_ner.data_prep.drafts import Doubt
+from amn_ner.text.records import Record
+
+WAY_ON = "keep one, or give --settle first-copy or --settle last-copy"
+_DISPUTED_SHARE = 0.2
+
+
+def without_copies(
+    records: Sequence[Record], answer: str | None, corrections: bool
+) -> tuple[list[Record], list[Doubt]]:
+    """The same objects in order, with one for each document. Copies that disagree all stay, with a doubt."""
+    by_text = not corrections and _is_labelled_twice(records)
+    documents: dict[Hashable, list[Record]] = defaultdict(list)
+    for position, record in enumerate(records):
+        key = record.text if by_text else position if record.id is None else (str(record.id), record.text)
+        documents[key].append(record)
+    kept: list[Record] = []
+    doubts = []
+    for copies in documents.values():
+        filled = [record for record in copies if record.spans] or copies
+        versions = list({record.spans: record for record in reversed(filled)}.values())
+        if len(versions) > 1 and not answer:
+            other = next(record for record in filled if record.spans != filled[0].spans)
+            cause = f"two copies of the text {other.text[:20]!r} disagree, here and at {other.where}"
+            doubts.append(Doubt(filled[0].where, f"{cause}; {WAY_ON}"))
+            kept += versions
+        else:
+            kept.append(filled[-1] if len(versions) > 1 and answer == "last-copy" else filled[0])
+    wanted, ordered = set(map(id, kept)), []
+    for record in records:
+        if id(record) in wanted:
+            wanted.remove(id(record))
+            ordered.append(record)
+    return ordered, doubts
+
+
+def _is_labelled_twice(records: Sequence[Record]) -> bool:
+    """Corpora repeat a sentence now and then. Where many recur with other labels, ids or not, they are copies."""
+    versions = defaultdict(set)
+    for record in records:
+        versions[record.text].add(record.spans)
+    return sum(len(found) > 1 for found in versions.values()) >= max(2, _DISPUTED_SHARE * len(versions))

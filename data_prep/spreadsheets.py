@@ -1,0 +1,59 @@
+"""CSV for people: it opens in Excel with its Chinese intact, and no cell runs as a formula."""
+
+import csv
+import io
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, TextIO
+
+from amn_ner.text.records import Record
+
+logger = logging.getLogger("amn_ner")
+_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\u200b]*[=+\-@＝＋－＠]")
+_LONGEST_CELL = 32_000  # Excel holds 32,767 characters
+
+
+def write_sheet(header: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO) -> None:
+    out.write("\ufeff")  # without it Excel reads UTF-8 in the system's code page
+    for row in chain([header], rows):
+        csv.writer(line := io.StringIO()).writerow(map(_inert, row))
+        print(line.getvalue().removesuffix("\r\n"), file=out, flush=True)  # print adds the system's own line end
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def shown_id(record: Record, number: int) -> str:
+    """A text without an id goes by its number in the file."""
+    return str(number if record.id is None else record.id)
+
+
+def write_names(numbered: Iterable[tuple[int, Record]], out: TextIO) -> None:
+    """One row for each name and type, the most mentioned first."""
+    mentions = defaultdict(list)
+    for number, record in numbered:
+        for start, end, label in record.spans:
+            mentions[_unwrapped(record.text[start:end]), label].append(shown_id(record, number))
+    ranked = sorted(mentions.items(), key=lambda item: -len(item[1]))
+    rows = ((name, label, len(ids), _in_one_cell(name, list(dict.fromkeys(ids)))) for (name, label), ids in ranked)
+    write_sheet(("name", "type", "count", "ids"), rows, out)
+
+
+def _unwrapped(name: str) -> str:
+    """A name is the same wherever a line happened to end."""
+    name = re.sub(r"(?<=[!-~])\s*[\r\n]\s*(?=[!-~])", " ", name)
+    return re.sub(r"\s*[\r\n]\s*|[\u200b\ufeff]", "", name)
+
+
+def _in_one_cell(name: str, ids: Sequence[str]) -> str:
+    cell = "; ".join(ids)
+    if len(cell) <= _LONGEST_CELL:
+        return cell
+    shown = cell[:_LONGEST_CELL].rpartition("; ")[0]
+    more = len(ids) - shown.count("; ") - 1
+    logger.warning("The ids of %r do not fit in a spreadsheet's cell, so the last %d are only counted.", name, more)
+    return f"{shown}; and {more} more"
