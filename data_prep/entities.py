@@ -14,6 +14,7 @@ _NOTHING = re.compile(r"\s*(|无|没有|无实体|none|null|nan|n/a|-|—|/)[。
 _BETWEEN_NAMES = re.compile(r"[;；,，、|\r\n]")
 _PAIR = re.compile(r"([^:：/(（]+)(?:[:：/](.*)|[(（](.+)[)）])")
 _NUMBER = re.compile(r"\d+(\.0)?")
+_OUR_KEYS = {"start", "end", "label"}
 _NOT_OFFSETS = keys.Names("id entity_id score confidence probability count overlap user")
 
 
@@ -28,6 +29,9 @@ def is_number(value: Any) -> bool:
 def are_plainly_entities(value: Any, text: str) -> bool:
     """Whether a value holds entities, whatever its key is called."""
     if isinstance(value, Mapping):
+        lists = [value[key] for key in keys.COMMON_TYPES.among(value) if isinstance(value[key], list)]
+        if any(isinstance(name, str) and name in text for names in lists for name in names):
+            return True
         return any(are_plainly_entities(item, text) or _is_cluener(item, text) for item in value.values())
     for item in value if isinstance(value, list) else ():
         if isinstance(item, Mapping) and keys.TYPE.first(item):
@@ -59,7 +63,9 @@ def marks_in(value: Any, text: str, label: str | None = None) -> list[Mark]:
         return _pairs(value, text)
     marks = []
     for item in value:
-        if isinstance(item, list):
+        if isinstance(item, dict) and item.keys() == _OUR_KEYS and isinstance(item["label"], str):  # for speed
+            marks.append(Mark(item["label"], as_offset(item["start"]), as_offset(item["end"])))
+        elif isinstance(item, list):
             marks += _from_list(item, text, label)
         elif isinstance(item, str) and label:
             marks += [Mark(label, mention=item)] if item.strip() else []
@@ -78,7 +84,13 @@ def _from_mapping(value: Mapping[str, Any], text: str, label: str | None) -> lis
     filled = [(key, item) for key, item in value.items() if not is_empty(item)]
     if all(isinstance(item, str) for _, item in filled):
         return _pairs(filled, text)
+    if all(key in text and _are_absent(item, text) for key, item in filled):  # {name: [type, ...]}
+        return _pairs([(key, one) for key, item in filled for one in item], text)
     return [mark for key, item in filled for mark in marks_in(item, text, key)]
+
+
+def _are_absent(value: Any, text: str) -> bool:
+    return isinstance(value, list) and all(isinstance(one, str) and one not in text for one in value)
 
 
 def _is_entity(value: Mapping[str, Any], text: str, label: str | None) -> bool:
@@ -173,11 +185,13 @@ def _from_list(item: list[Any], text: str, label: str | None) -> list[Mark]:
     flat = [one for part in item for one in (part if isinstance(part, list) else [part])]
     if len(item) == len(flat) == 3 and not label and all(_NUMBER.fullmatch(str(one)) for one in flat[:2]):
         flat = [*map(as_offset, flat[:2]), str(flat[2]) if is_number(flat[2]) else flat[2]]
+    if len(flat) == 5 and re.fullmatch(r"T\d+", str(flat[0])):  # brat's id
+        flat = flat[1:]
     numbers, strings = [one for one in flat if is_number(one)], [one for one in flat if isinstance(one, str)]
     if len(numbers) == 2 and len(flat) == 2 + len(strings) and len(strings) + bool(label) in (1, 2):
         start, end = map(as_offset, numbers)
         if label:
-            return [Mark(label, start, end, *strings[:1])]
+            return [Mark(label, start, end, strings[0] if strings else None)]
         if len(strings) == 1:
             return [Mark(strings[0], start, end)]
         name = _name_side([strings], text)

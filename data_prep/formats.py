@@ -22,6 +22,7 @@ from amn_ner.text.errors import UserError
 
 ONLY_TAGS, NO_LABELS = "only tags", "no labels"
 _LINES_TO_JUDGE_BY = 200
+_COMMA_THEN_TAG = re.compile(r'.,"?(O|[BIMES]-\w+)("| [OBIMES]|\s*$)')
 _TABLES = (".csv", ".tsv")
 _DOCUMENTS = {".xml": "XML", ".html": "HTML", ".htm": "HTML", ".yml": "YAML", ".yaml": "YAML", ".py": "Python"}
 
@@ -103,17 +104,15 @@ def _of_labels(file: File, lines: Iterator[str], reading: Reading) -> str:
         return "table"
     if mostly(lambda line: any(are_tags(split_tags(cell), 2) for cell in line.split("\t")[1:])):
         return "table"
-    if mostly(_ends_in_its_tags) and file.suffix != ".csv":
+    if mostly(_COMMA_THEN_TAG.search) or (file.suffix == ".csv" and mostly(re.compile("[,;]").search)):
+        return "table"
+    if mostly(_ends_in_its_tags):
         return "tags after"
     if mostly(looks_tagged) and (len(sample) > 1 or reading.otherwise != "names"):
         return "conll"
     if reading.otherwise == "names" and mostly(lambda line: len(name_and_type(line)) == 2):
         return "names"
-    if (
-        file.suffix in _TABLES
-        or reading.options.text_column
-        or mostly(lambda line: re.search(r",(O|[BI]-\w+)\b", line))
-    ):
+    if file.suffix in _TABLES or reading.options.text_column:
         return "table"
     if mostly(has_word_tags) and not markup_in(sample):
         return "word-tag"

@@ -56,12 +56,15 @@ def _items(values: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[_Pla
 
 def _unwrapped(where: str, value: Any, reading: Reading) -> Iterator[_Placed]:
     """spaCy's [text, labels] as an object, and the records that an outer object lists under one key."""
-    if isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and not isinstance(value[1], str):
+    if _is_pair(value):
         value = {"text": value[0], "annotations": value[1]}
     elif isinstance(value, str) and reading.texts_only:
         value = {"text": value}
     if not isinstance(value, Mapping):
         raise UserError(f"{where}: expected a JSON object, not {type(value).__name__}")
+    data = value.get("data")
+    if isinstance(data, Mapping) and not {"text", "annotations", "completions"} & value.keys() and _has_labels(data):
+        value = {key: one for key, one in value.items() if key != "data"} | dict(data)
     with at(where):
         has_text = reading.texts or _is_task(value, reading) or text_key(value, reading.options)
     lists = [] if has_text else [key for key, one in value.items() if _lists_records(one, reading)]
@@ -75,10 +78,20 @@ def _unwrapped(where: str, value: Any, reading: Reading) -> Iterator[_Placed]:
             yield from _unwrapped(f"{where}, item {number}", one, reading)
 
 
+def _is_pair(value: Any) -> bool:
+    if not (isinstance(value, list) and len(value) == 2):
+        return False
+    return isinstance(value[0], str | list) and isinstance(value[1], Mapping | list)
+
+
+def _has_labels(item: Item) -> bool:
+    return any(isinstance(item[key], list | Mapping) for key in keys.LABELS.among(item))
+
+
 def _lists_records(value: Any, reading: Reading) -> bool:
     first = next((one for one in value if one is not None), None) if isinstance(value, list) else None
     if isinstance(first, list):
-        return len(first) == 2 and isinstance(first[0], str) and isinstance(first[1], Mapping | list)
+        return _is_pair(first) and isinstance(first[0], str)
     # An entity has a "text" too.
     is_record = isinstance(first, Mapping) and not keys.START.first(first) and not isinstance(first.get("type"), str)
     return is_record and any(
@@ -183,7 +196,7 @@ def _gathered(rows: Mapping[int, Row], shape: str) -> dict[int, Draft]:
 def _marks_of_row(row: Row, text: str) -> list[Mark]:
     if _is_prompt(row.item):
         prompt = row.item["prompt"]
-        subject = re.match(r"(.+)的.|.*\[.+\]$", prompt)
+        subject = re.match(r"(.+?)的.|.*\[.+\]$", prompt)
         if subject and (not subject[1] or subject[1] in text):
             raise UserError(f"the prompt {prompt[:40]!r} asks for a relation or a class; keep only those for entities")
         return marks_in(row.item["result_list"], text, prompt)

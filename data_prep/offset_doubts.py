@@ -111,7 +111,7 @@ def _other_units(pairs: _Pairs, reading: Reading) -> Iterator[Doubt]:
     used = units_of(pairs[0][0], reading)
     rival = "code-points" if used == "utf-16" else "utf-16"
     found = _rivals(pairs, [spans_as(draft, draft.ends, rival) for draft, _ in pairs])
-    if not (found and found[0] > 0):
+    if not (found and found[0] > 1):
         rival, found = "tokens", _rivals(pairs, [spans_as(draft, draft.ends, "tokens") for draft, _ in pairs])
         if not found or all(_on_tokens(draft, record) for draft, record in pairs):
             return

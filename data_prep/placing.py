@@ -43,9 +43,9 @@ def _with_mentions(drafts: Sequence[Draft]) -> list[Draft]:
             if mark.mention is None:
                 for key, value in mark.extras.items():
                     votes[key] += 1 if value in draft.text else -1
-    key = next((key for key, count in votes.most_common(1) if count >= 0), None)
-    if key is None:
+    if max(votes.values(), default=-1) < 0:
         return list(drafts)
+    key = votes.most_common(1)[0][0]
 
     def named(mark: Mark) -> Mark:
         return mark._replace(mention=mark.mention or mark.extras.get(key))
@@ -163,7 +163,7 @@ def _hint(draft: Draft) -> str:
 
 def _occurrences(draft: Draft, reading: Reading) -> list[Span]:
     """Each occurrence of each name, except within a longer name or a Latin word, unless it stands nowhere else."""
-    labels = defaultdict(list)
+    labels: dict[str, list[str]] = defaultdict(list)
     for mark in draft.marks or ():
         if mark.start is None and mark.mention and mark.label not in labels[mark.mention.strip()]:
             labels[mark.mention.strip()].append(mark.label)

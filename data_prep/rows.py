@@ -101,8 +101,9 @@ def labelled_by(row: Row, key: str, reading: Reading, as_type: bool = False) -> 
         return f"{bare.shape} with {form} under {key.strip()!r}"
 
     numbered = isinstance(value, list) and value and all(map(is_number, value))
-    if not as_type and (tags := tags_in(value) or (value if numbered else None)):
-        return replace(_tagged(row, tags, under("tags"), reading), id=bare.id)
+    missing = value == [] and bare.units == "tokens" and key == "ner_tags"
+    if not as_type and (numbered or missing or tags_in(value)):
+        return replace(_tagged(row, tags_in(value) or value, under("tags"), reading), id=bare.id)
     if isinstance(value, str) and not as_type and (markup := markup_in([value])):
         draft = unmarked(value, markup, bare.where)
         if draft.text.strip() == bare.text.strip():
@@ -132,7 +133,7 @@ def _by_its_tool(draft: Draft, row: Row, key: str, value: Any, reading: Reading)
         return replace(draft, shape="records", own=row.item, reviewed=True)
     first = value[0] if isinstance(value, list) and value else None
     if isinstance(value, Mapping) and any(isinstance(one, Mapping) for one in value.values()):
-        return replace(draft, ends="inclusive-ends")  # CLUENER
+        return replace(draft, shape=f"{draft.shape} as in CLUENER", ends="inclusive-ends")
     if draft.units == "tokens":
         listed = isinstance(first, Mapping) and isinstance(first.get("index"), list)  # W2NER
         return replace(draft, ends="inclusive-ends") if listed or row.text_key == "tokenized_text" else draft

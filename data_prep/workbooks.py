@@ -41,7 +41,7 @@ def _xlsx(content: bytes) -> Iterator[_Sheet]:
     from openpyxl.utils.escape import unescape
 
     for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs state too few rows
+        sheet.reset_dimensions()  # some programs state too few rows
         rows = ([unescape(cell) if isinstance(cell, str) else cell for cell in row] for row in sheet.values)
         yield sheet.title, sheet.sheet_state == "visible", rows
 

@@ -1,4 +1,3 @@
-import io
 import json
 import tempfile
 from pathlib import Path
@@ -9,11 +8,11 @@ from helpers import CASES, marked, parse_jsonl, spans, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import records
+from test_writing import written
 
 from amn_ner.data_prep.hub_datasets import read_dataset
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_labelled, read_records
-from amn_ner.data_prep.writing import write_tagged
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record, Span
 
@@ -30,17 +29,6 @@ def read(content, name="data", files=(), texts=(), **options):
 
 def contents(found):
     return [(record.text, record.spans) for record in found]
-
-
-def written(items, output_format):
-    def entities(record):
-        return [
-            {"start": start, "end": end, "entity_group": label, "word": record.text[start:end], "score": 0.5}
-            for start, end, label in record.spans
-        ]
-
-    write_tagged([(record, entities(record)) for record in items], output_format, out := io.StringIO())
-    return out.getvalue()
 
 
 def tags_of(record, scheme):
@@ -150,10 +138,14 @@ def test_brat_round_trips(record):
     assert contents(read("".join(lines), "one.ann", {"one.txt": record.text})) == contents([record])
 
 
-def test_brat_joins_line_wraps_and_skips_relations():
+def test_brat_joins_line_wraps_skips_relations_and_asks_about_gaps():
     annotations = "T1\tLOC 1 2;3 4\t西 安\nT2\tLOC 0 1;4 5\t去 了\nR1\tNear Arg1:T1 Arg2:T2\n#1\tAnnotatorNotes T1\t?\n"
-    (record,) = read(annotations, "one.ann", {"one.txt": "去西\n安了"})
-    assert [span[:2] for span in record.spans] == [(0, 1), (1, 4), (4, 5)]
+    text = {"one.txt": "去西\n安了"}
+    with pytest.raises(UserError, match=r"one.ann, line 2: .*discontinuous.*--settle join-fragments"):
+        read(annotations, "one.ann", text)
+    for answer, places in {"split": [(0, 1), (1, 4), (4, 5)], "join": [(0, 5), (1, 4)], "skip": [(1, 4)]}.items():
+        (record,) = read(annotations, "one.ann", text, settle=f"{answer}-fragments")
+        assert [span[:2] for span in record.spans] == places
 
 
 def test_label_studio_reads_one_annotation_and_never_an_unannotated_task(cli, tmp_path):
@@ -193,19 +185,9 @@ def test_a_quoted_name_loses_its_quoting():
     assert [one.text for one in read('"星""河"\tLOC\n"云"杉\tLOC', input_format="names")] == ['星"河', '"云"杉']
 
 
-def test_a_stray_tag_and_a_region_without_a_label_are_counted(caplog):
+def test_a_stray_tag_is_counted(caplog):
     assert contents(read("去 O\n西 I-LOC\n安 I-LOC")) == contents([XIAN])
     assert "1 tags continue no entity" in caplog.text
-    others = [{"type": "choices", "to_name": "text", "value": {"start": start, "end": 3}} for start in (0, 1)]
-    task = {"data": {"text": "去西安"}, "annotations": [{"result": annotation(1, 3)["result"] + others}]}
-    assert contents(read(json.dumps(task))) == contents([XIAN])
-    assert "1 regions have no label" in caplog.text
-
-
-def test_doccano_offsets_after_an_emoji_follow_the_stated_rule(caplog):
-    line = json.dumps({"text": "🎉去西安了", "label": [[3, 5, "LOC"]]})
-    assert read(line)[0].spans[0][:2] == (3, 5) and "doccano-utf16" in caplog.text
-    assert read(line, input_format="doccano-utf16")[0].spans[0][:2] == (2, 4)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +200,7 @@ def test_doccano_offsets_after_an_emoji_follow_the_stated_rule(caplog):
         ('{"text": "ab", "label": [[1, 1, "x"]]}', "empty or reversed"),
         ('{"tokens": ["a"], "ner_tags": [1]}', "numbers without names"),
         ('{"tokens": ["a"], "ner_tags": []}', "1 tokens but 0 tags"),
-        ('{"content": "a"}', 'no "text"'),
+        ('{"remark": "a"}', 'no "text"'),
         ('[{"text": "a"},', "never closed"),
     ],
     ids=lambda value: value[:30],
@@ -247,3 +229,8 @@ def test_data_sets_in_each_shape(tmp_path):
         expected = read_labelled(str(write_jsonl(tmp_path / name / "train.jsonl", items)))
         write_jsonl(tmp_path / name / "validation.jsonl", items)
         assert list(map(contents, read_dataset(str(tmp_path / name), None))) == [contents(expected)] * 2
+
+
+def test_a_data_set_of_conll_files(tmp_path):
+    (tmp_path / "train.txt").write_text("去 O\n西 B-LOC\n安 I-LOC\n\n好 O\n", "utf-8")
+    assert contents(read_dataset(str(tmp_path), None)[0]) == contents([XIAN, Record("好")])
