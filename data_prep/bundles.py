@@ -19,7 +19,7 @@ _OTHER_PACKAGES = {"word/document.xml": "a Word document", "content.xml": "an Op
 
 
 def packaging(file: File) -> str | None:
-    """ "zip", "workbook", or None for anything else. Not for a pipe, which can be opened only once."""
+    """Either "zip" or "workbook", or None for anything else. Not for a pipe, which can be opened only once."""
     with opened(file) as stream:
         start = stream.read(4)
         if not start.startswith(_ZIP):

@@ -32,11 +32,11 @@ def looks_tagged(line: str) -> bool:
 
 
 def read_conll(path: str, lines: Iterable[Line], reading: Reading) -> Iterator[Draft]:
-    """The token is the first column, or the second after a running number, and the tag is the last."""
+    """The token is the first column, after any that number it, and the tag is the last."""
     sentences = _sentences(path, lines)
     sample = list(islice(sentences, _SENTENCES_TO_JUDGE_BY))
-    column = int(all(map(_is_numbered, sample)))
     rows = [columns for sentence in sample for _, columns in sentence]
+    column, tag_column = _token_column(sample, rows), _tag_column(path, sample, rows, reading)
     width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], -item[0]), default=(0, 0))[0]
     named = reading.options.input_format
     glued = named == "weibo" if named else _is_glued([columns[column] for columns in rows])
@@ -44,6 +44,10 @@ def read_conll(path: str, lines: Iterable[Line], reading: Reading) -> Iterator[D
     for sentence in chain(sample, sentences):
         tokens = []
         for number, columns in sentence:
+            if len(columns) <= column + 1:
+                raise UserError(
+                    f"{place(path, number)}: there are {len(columns)} columns where most lines have {width}"
+                )
             if len(columns) > width:
                 raise UserError(
                     f"{place(path, number)}: there are {len(columns)} columns where most lines have {width}, so "
@@ -51,7 +55,9 @@ def read_conll(path: str, lines: Iterable[Line], reading: Reading) -> Iterator[D
                 )
             tokens.append(_unglued(columns[column], path, number) if glued else columns[column])
         with at(where := place(path, sentence[0][0])):
-            draft = tagged_tokens(tokens, [columns[-1] for _, columns in sentence], where, shape, reading)
+            draft = tagged_tokens(
+                tokens, [columns[min(tag_column, len(columns) - 1)] for _, columns in sentence], where, shape, reading
+            )
         yield draft
 
 
@@ -70,6 +76,32 @@ def _sentences(path: str, lines: Iterable[Line]) -> Iterator[_Sentence]:
                     )
                 sentence.append((number, columns))
             yield sentence
+
+
+def _token_column(sample: list[_Sentence], rows: list[list[str]]) -> int:
+    for column, cells in enumerate(zip(*(columns[:-1] for columns in rows), strict=False)):
+        if not all(map(str.isascii, cells)):
+            return column
+        if not all(re.search("[0-9]", cell) for cell in cells):
+            break
+    return int(all(map(_is_numbered, sample)))
+
+
+def _tag_column(path: str, sample: list[_Sentence], rows: list[list[str]], reading: Reading) -> int:
+    width = max(map(len, rows), default=0)
+    if wanted := reading.options.label_column:
+        if not (wanted.isdigit() and 1 < int(wanted) <= width):
+            raise UserError(f"{path} is CoNLL, so --label_column takes a number from 2 to {width}, not {wanted!r}")
+        return int(wanted) - 1
+    before = [columns[-2] for columns in rows if len(columns) > 2]
+    differs = are_tags(before) and any(columns[-2] not in (columns[-1], "O") for columns in rows)
+    # CoNLL-2003 has phrases before its entities, and conlleval has the gold tags before a tagger's.
+    if differs and not any(tag.endswith("-NP") for tag in before) and not (reading.texts_only or reading.texts):
+        raise UserError(
+            f"{place(path, sample[0][0][0])}: columns {width - 1} and {width} both hold tags; give the number of one "
+            "to --label_column"
+        )
+    return width - 1
 
 
 def _is_numbered(sentence: _Sentence) -> bool:

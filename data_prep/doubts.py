@@ -80,6 +80,12 @@ def _continues(left: Span, right: Span) -> bool:
 def _single_characters(records: Sequence[Record], from_tags: bool) -> Iterator[Doubt]:
     spans = [span for record in records for span in record.spans]
     counts = Counter(span.label for span in spans)
+    if label := next((label for label in counts if label.startswith("I-") and f"B{label[1:]}" in counts), None):
+        yield Doubt(
+            next(record.where for record in records if any(span.label == label for span in record.spans)),
+            f"types such as {label!r} are tags, so each entity is in pieces; give whole entities, or --settle "
+            "keep-characters if they are right as read",
+        )
     longer = Counter(span.label for span in spans if span.end - span.start > 1)
     suspect = {label for label in counts if 10 * longer[label] <= counts[label]}
     touching = [
@@ -116,7 +122,12 @@ def _whole_sentences(drafts: Sequence[Draft], records: Sequence[Record]) -> Iter
     long_tokens = characters > _LONGEST_WORDS * sum(len(draft.tokens) for draft in tagged)
     names = [(record, record.text[span.start : span.end]) for record in records for span in record.spans]
     sentences = [(record, name) for record, name in names if name == record.text and name[-1] in "。！？"]
-    if names and (long_tokens or len(sentences) > max(len(names) / 2, 0 if tagged else 1)):
+    if len(tagged) > 4 and all(len(draft.tokens) == 1 for draft in tagged) and characters < 2 * len(tagged):
+        yield Doubt(
+            tagged[0].where,
+            "every token is a text of its own; keep each sentence's tokens together, or give --settle keep-sentences",
+        )
+    elif names and (long_tokens or len(sentences) > max(len(names) / 2, 0 if tagged else 1)):
         record, name = (sentences or names)[0]
         yield Doubt(
             record.where,

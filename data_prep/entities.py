@@ -61,10 +61,14 @@ def marks_in(value: Any, text: str, label: str | None = None) -> list[Mark]:
         value = [value]
     if not label and all(map(_is_pair, value)):
         return _pairs(value, text)
+    # Where one object is an entity, so are the others, and one that lacks a key is not {type: name}.
+    has_entities = any(isinstance(item, Mapping) and _is_entity(item, text, label) for item in value)
     marks = []
     for item in value:
         if isinstance(item, dict) and item.keys() == _OUR_KEYS and isinstance(item["label"], str):  # for speed
             marks.append(Mark(item["label"], as_offset(item["start"]), as_offset(item["end"])))
+        elif isinstance(item, Mapping) and has_entities:
+            marks += entity_marks(item, text, label)
         elif isinstance(item, list):
             marks += _from_list(item, text, label)
         elif isinstance(item, str) and label:
@@ -77,6 +81,8 @@ def marks_in(value: Any, text: str, label: str | None = None) -> list[Mark]:
 def _from_mapping(value: Mapping[str, Any], text: str, label: str | None) -> list[Mark]:
     if _is_entity(value, text, label):
         return entity_marks(value, text, label)
+    if not label and (regrouped := _regrouped(value, text)) is not None:
+        return regrouped
     if label:  # CLUENER's {mention: [[start, last], ...]}
         return [mark._replace(mention=mention) for mention, places in value.items() for mark in _placed(places, label)]
     if inner := [key for key in keys.LABELS.among(value) if isinstance(value[key], list | Mapping)]:
@@ -89,6 +95,20 @@ def _from_mapping(value: Mapping[str, Any], text: str, label: str | None) -> lis
     return [mark for key, item in filled for mark in marks_in(item, text, key)]
 
 
+def _regrouped(value: Mapping[str, Any], text: str) -> list[Mark] | None:
+    """Of {"type": "LOC", "names": [...]}, and of entities stored column by column, as data sets do."""
+    if not (type_key := keys.TYPE.first(value)):
+        return None
+    kind = value[type_key]
+    lists = {key: one for key, one in value.items() if isinstance(one, list) and key != type_key}
+    if keys.START.first(lists) or (keys.MENTION.first(lists) and kind and _are_absent(kind, text)):
+        columns = {**lists, type_key: kind}
+        rows = zip(*columns.values(), strict=True)
+        return [mark for row in rows for mark in entity_marks(dict(zip(columns, row, strict=True)), text)]
+    kind = kind[0] if "points" in lists and isinstance(kind, list) and len(kind) == 1 else kind  # Dataturks
+    return marks_in(next(iter(lists.values())), text, kind) if isinstance(kind, str) and len(lists) == 1 else None
+
+
 def _are_absent(value: Any, text: str) -> bool:
     return isinstance(value, list) and all(isinstance(one, str) and one not in text for one in value)
 
@@ -99,8 +119,11 @@ def _is_entity(value: Mapping[str, Any], text: str, label: str | None) -> bool:
     has_mention = any(isinstance(value[key], str) for key in keys.MENTION.among(value))
     if label:
         return has_mention or any(key not in text for key in keys.PLACE.among(value))
-    has_type = any(isinstance(value[key], str | int) for key in keys.TYPE.among(value))
-    return has_type and (has_mention or bool(keys.PLACE.first(value)))
+    has_type = any(isinstance(value[key], str | int | None) for key in keys.TYPE.among(value))
+    surely_mention = any(
+        isinstance(value[key], str) and key not in keys.COMMON_TYPES for key in keys.MENTION.among(value)
+    )
+    return surely_mention or (has_type and (has_mention or len(value) == 1 or bool(keys.PLACE.first(value))))
 
 
 def _is_cluener(value: Any, text: str) -> bool:

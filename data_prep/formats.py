@@ -9,7 +9,7 @@ from amn_ner.data_prep.conll import NOT_A_TOKEN, columns_of, looks_tagged, read_
 from amn_ner.data_prep.delimited import ROWS_TO_JUDGE_BY, header_in, read_cells
 from amn_ner.data_prep.drafts import Draft, Reading
 from amn_ner.data_prep.inline import markup_in, read_inline
-from amn_ner.data_prep.json_values import OPENS_JSON, json_values
+from amn_ner.data_prep.json_values import FENCE, OPENS_JSON, json_values
 from amn_ner.data_prep.name_lists import name_and_type, read_names
 from amn_ner.data_prep.objects import read_objects
 from amn_ner.data_prep.options import OBJECT_FORMATS
@@ -23,6 +23,8 @@ from amn_ner.text.errors import UserError
 ONLY_TAGS, NO_LABELS = "only tags", "no labels"
 _LINES_TO_JUDGE_BY = 200
 _COMMA_THEN_TAG = re.compile(r'.,"?(O|[BIMES]-\w+)("| [OBIMES]|\s*$)')
+_TAB_THEN_LIST = re.compile(r'\t"?\[[\[{(\]]')
+_ID_THEN_TAB = re.compile(r"[\w\-]{1,20}\t", re.ASCII)
 _TABLES = (".csv", ".tsv")
 _DOCUMENTS = {".xml": "XML", ".html": "HTML", ".htm": "HTML", ".yml": "YAML", ".yaml": "YAML", ".py": "Python"}
 
@@ -43,7 +45,7 @@ def judged(file: File, reading: Reading) -> tuple[str, Iterable[Line]]:
     first = next(rest := filled(), None)
     if first is None:
         name = "text" if reading.texts_only else "conll"
-    elif OPENS_JSON.match(first) and not (file.suffix in _TABLES and "]" in first[:-1]):
+    elif (FENCE.fullmatch(first) and "json" in first) or OPENS_JSON.match(first):
         name = "json"
     else:
         name = (_of_texts if reading.texts_only else _of_labels)(file, chain([first], rest), reading)
@@ -61,7 +63,7 @@ def _of_texts(file: File, lines: Iterator[str], reading: Reading) -> str:
             break
         if _is_surely_conll(sample):
             return "conll"
-    if len(sample) > 1 and all(map(_may_be_conll, sample)) and all(len(columns_of(one)[0]) == 1 for one in sample):
+    if len(sample) > 3 and all(_may_be_conll(line) and _has_one_character(line) for line in sample):
         return "conll"
     header = header_in(sample[:1], reading.options)
     if header and (file.suffix in _TABLES or keys.ID.first(header[1]) or keys.LABELS.first(header[1])):
@@ -69,23 +71,28 @@ def _of_texts(file: File, lines: Iterator[str], reading: Reading) -> str:
     if file.suffix == ".tsv":  # `forget` takes the name<TAB>type lines that `remember` took
         sample += islice(lines, ROWS_TO_JUDGE_BY)
         is_names = all(re.fullmatch(r"[^\t]*\t+(?a:[\w.\- ]+)\t*|[^\t]*\t+\w{1,6}\t*", line) for line in sample)
-        return "text" if is_names and not header_in(sample, reading.options) else "table"
+        return "text" if is_names else "table"
     return "table" if file.suffix == ".csv" else "text"
 
 
 def _may_be_conll(line: str) -> bool:
     """Not so an address that ends in B-1203, or `周岚 血型 O`."""
     columns = columns_of(line)
-    return bool(NOT_A_TOKEN.match(line)) or (
-        looks_tagged(line) and all(map(str.isascii, columns[1:-1])) and not re.search(r"\d", columns[-1])
-    )
+    is_address = re.search(r"\d", columns[-1]) and not _has_one_character(line)
+    return bool(NOT_A_TOKEN.match(line)) or (looks_tagged(line) and "".join(columns[1:-1]).isascii() and not is_address)
+
+
+def _has_one_character(line: str) -> bool:
+    """As its token, perhaps with Weibo's position after it."""
+    return len(columns_of(line)[0].rstrip("0123456789")) <= 1
 
 
 def _is_surely_conll(lines: Sequence[str]) -> bool:
     tags = [parse_tag(columns_of(line)[-1]) or ("", "") for line in lines]
     continued = any(left[0] == "B" and right[0] in "IMEL" and left[1] == right[1] for left, right in pairwise(tags))
-    mixed = len(lines) >= 8 and {"O"} < {position for position, _ in tags}
-    return (continued and len(lines) > 2) or mixed or lines[0].startswith("-DOCSTART-")
+    mixed = {"O"} < {position for position, _ in tags}
+    by_character = all(map(_has_one_character, lines))
+    return (continued and (mixed or by_character)) or (mixed and len(lines) >= 8) or lines[0].startswith("-DOCSTART-")
 
 
 def _of_labels(file: File, lines: Iterator[str], reading: Reading) -> str:
@@ -94,6 +101,8 @@ def _of_labels(file: File, lines: Iterator[str], reading: Reading) -> str:
     def mostly(test: Callable[[str], object]) -> bool:
         return 2 * sum(bool(test(line)) for line in sample) > len(sample)
 
+    if reading.otherwise == "names" and _lists_names(file, sample, reading):
+        return "names"
     if mostly(is_tag_line) and sum(map(is_tag_line, sample)) > 0.9 * len(sample) and not mostly(_is_letter_o):
         return ONLY_TAGS
     if len(sample) > 1 and all(map(is_tag_line, sample[1:10:2])) and not any(map(looks_tagged, sample[:10:2])):
@@ -108,10 +117,10 @@ def _of_labels(file: File, lines: Iterator[str], reading: Reading) -> str:
         return "table"
     if mostly(_ends_in_its_tags):
         return "tags after"
-    if mostly(looks_tagged) and (len(sample) > 1 or reading.otherwise != "names"):
+    if mostly(looks_tagged):
         return "conll"
-    if reading.otherwise == "names" and mostly(lambda line: len(name_and_type(line)) == 2):
-        return "names"
+    if mostly(_TAB_THEN_LIST.search) or (mostly(_ID_THEN_TAB.match) and markup_in(sample)):
+        return "table"
     if file.suffix in _TABLES or reading.options.text_column:
         return "table"
     if mostly(has_word_tags) and not markup_in(sample):
@@ -121,6 +130,15 @@ def _of_labels(file: File, lines: Iterator[str], reading: Reading) -> str:
     if reading.otherwise == "names":
         return "names"
     return "conll" if any(map(looks_tagged, sample[:2])) or mostly(_has_short_token) else NO_LABELS
+
+
+def _lists_names(file: File, sample: Sequence[str], reading: Reading) -> bool:
+    rows = [name_and_type(line) for line in sample]
+    header = header_in(sample[:1], reading.options)
+    if header and any(cell in keys.LABELS or cell in keys.ID for cell in header[1]):
+        return False
+    untagged = sum(len(cells) == 2 and not is_tag_line(cells[1]) for cells in rows)
+    return 2 * untagged >= len(rows) or (file.suffix == ".tsv" and max(map(len, rows)) == 1)
 
 
 def _has_header(sample: Sequence[str], file: File) -> bool:

@@ -10,7 +10,6 @@ import datasets
 
 from amn_ner.data_prep.drafts import Reading
 from amn_ner.data_prep.formats import judged, read_lines
-from amn_ner.data_prep.keys import START
 from amn_ner.data_prep.objects import read_objects
 from amn_ner.data_prep.options import AS_IT_IS, OBJECT_FORMATS, ReadOptions
 from amn_ner.data_prep.reading import only_labelled, records_of
@@ -50,12 +49,7 @@ def read_dataset(name: str, config: str | None, options: ReadOptions = AS_IT_IS)
 
 def _items(source: str, rows: datasets.Dataset) -> Iterator[tuple[str, Any]]:
     for number, row in enumerate(rows, 1):
-        item = _named(row, rows.features)
-        for key, columns in item.items():
-            if isinstance(columns, Mapping) and isinstance(columns.get(START.first(columns)), list):
-                # A sequence of objects, stored column by column.
-                item[key] = [dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)]
-        yield f"{source}, row {number}", item
+        yield f"{source}, row {number}", _named(row, rows.features)
 
 
 def _named(value: Any, feature: Any) -> Any:

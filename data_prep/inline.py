@@ -35,7 +35,7 @@ _MARKUPS = (
     Markup("{{type:name}}", rf"\{{\{{\s*(?P<opens>{_TYPE})\s*[:：] ?", r"\}\}"),
     Markup("[@name#type*]", r"\[[@$]", r"#(?P<closes>[^#*\[\]]{1,40})\*\]"),
     _XML,
-    Markup("[name](type)", r"\[", r"\]\((?P<closes>[^\W\d][\w\-]{0,40}(?:\.[A-Z]+)?)\)", bare=True),
+    Markup("[name](type)", r"\[", r"\]\((?P<closes>[^\W\d][\w\-]{0,40}(?:\.[A-Z]+)?)(?::[^/)]*)?\)", bare=True),
     Markup("[name|type]", r"\[", rf"\|(?P<closes>{_TYPE})\]", bare=True),
     Markup("[name/type]", r"\[", r"/(?P<closes>[A-Z][A-Z_.\-]{1,40})\]", bare=True),
 )

@@ -11,6 +11,7 @@ from amn_ner.text.errors import UserError
 
 MAX_NESTING = 100
 OPENS_JSON = re.compile(r"""\s*(\{\s*(["'}]|$)|\[[\s\[]*(\{|\]\s*$|$|"([^"\\]|\\.)*"\s*(,|\]\s*$)))""")
+FENCE = re.compile(r"```(jsonl?)?\s*")  # a language model puts one above and below its answer
 _GAP = re.compile(r"[\s\ufeff]*")
 _PAIR = re.compile(r'\[\s*"(?:[^"\\]|\\.)*+"\s*,\s*[\[{]')  # a text and its labels, which is no array of records
 _SPELLED = re.compile(r"(?:```\w*\s*)?([\[{].*[\]}])(?:\s*```)?", re.DOTALL)
@@ -18,7 +19,7 @@ _SPELLED = re.compile(r"(?:```\w*\s*)?([\[{].*[\]}])(?:\s*```)?", re.DOTALL)
 
 def json_values(path: str, lines: Iterable[Line]) -> Iterator[tuple[str, Any]]:
     """The values of JSON Lines, one at a time, or of an indented file. An outer array gives its items."""
-    lines = iter(lines)
+    lines = ((number, "" if FENCE.fullmatch(line) else line) for number, line in lines)
     for number, line in lines:
         opening = line.strip().removeprefix("\ufeff")
         if (opening.startswith("[") and not opening.endswith("]")) or opening.endswith(("{", "[", ",")):

@@ -66,8 +66,8 @@ END = Names(
 PLACE = Names("span char_span offset offsets pos position positions entity_index index idx range loc location 位置")
 LENGTH = Names("length len 长度")
 TYPE = Names(
-    "label entity_group type entity_type label_type entity_label ent_type type_name label_name tag category class "
-    "labels ner 类型 实体类型 类别 实体类别 标签"
+    "label entity_group type entity_type label_type entity_label ent_type type_name tag_name tag category class "
+    "label_name labels ner 类型 实体类型 类别 实体类别 标签"
 )
 MENTION = Names(
     "text mention word entity entity_name entity_text span_text surface name value span ent "

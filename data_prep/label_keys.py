@@ -1,5 +1,6 @@
 """Which keys or columns of a file hold its labels. The choice is made once, for all its rows."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from amn_ner.data_prep.entities import are_plainly_entities, is_empty, is_number
 from amn_ner.data_prep.json_values import decoded
 from amn_ner.data_prep.rows import Row, labelled_by, tags_in
 from amn_ner.text.errors import UserError
+
+_ABOUT_LABELS = re.compile("span|entit|position|offset|实体", re.IGNORECASE)
 
 
 class LabelKeys(NamedTuple):
@@ -46,6 +49,11 @@ def label_keys(rows: Sequence[Row], reading: Reading) -> LabelKeys:
             f"{','.join(key.strip() for key in suspects)}; if they are no labels, give --label_column none"
         )
     return LabelKeys([*unread, *blank])  # reading the first says what is wrong with it
+
+
+def holds_labels(rows: Sequence[Row]) -> bool:
+    """Whether some key plainly holds all of a text's entities."""
+    return any(_is_plain(key, rows) for key in rows[0].rest if key not in keys.NEVER_LABELS)
 
 
 def _named(wanted: Sequence[str], present: Sequence[str], rows: Sequence[Row], reading: Reading) -> LabelKeys:
@@ -97,6 +105,8 @@ def _is_read(key: str, rows: Sequence[Row], reading: Reading) -> bool:
 
 def _may_be_labels(key: str, rows: Sequence[Row]) -> bool:
     """Whether most values are parts of their texts, or hold numbers that could be offsets."""
+    if _ABOUT_LABELS.search(key) and any(isinstance(value, list | Mapping) for _, value in _filled(key, rows)):
+        return True
     votes = [_points_into(value, row.bare.text) for row, value in _filled(key, rows)]
     return 2 * sum(votes) >= len(votes) > 0
 

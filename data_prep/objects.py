@@ -11,7 +11,7 @@ from amn_ner.data_prep.drafts import Draft, Mark, Reading
 from amn_ner.data_prep.entities import entity_marks, is_empty, marks_in
 from amn_ner.data_prep.inline import markup_in, unmarked
 from amn_ner.data_prep.json_values import decoded
-from amn_ner.data_prep.label_keys import LabelKeys, label_keys
+from amn_ner.data_prep.label_keys import LabelKeys, holds_labels, label_keys
 from amn_ner.data_prep.rows import Item, Row, is_own, labelled_by, row_of, text_key
 from amn_ner.data_prep.sources import at, well_shaped
 from amn_ner.text.errors import UserError
@@ -67,7 +67,8 @@ def _unwrapped(where: str, value: Any, reading: Reading) -> Iterator[_Placed]:
         value = {key: one for key, one in value.items() if key != "data"} | dict(data)
     with at(where):
         has_text = reading.texts or _is_task(value, reading) or text_key(value, reading.options)
-    lists = [] if has_text else [key for key, one in value.items() if _lists_records(one, reading)]
+    outer = {} if has_text else {key: one for key, one in value.items() if key not in keys.TOKENS and key != "messages"}
+    lists = [key for key, one in outer.items() if _lists_records(one, reading)]
     if len(lists) > 1:
         raise UserError(f"{where}: there are records under each of {keys.listing(lists)}; save one list as a file")
     if not lists:
@@ -124,7 +125,7 @@ def _from_rows(rows: Mapping[int, Row], reading: Reading) -> dict[int, Draft]:
     every = list(rows.values())
     if all(_is_prompt(row.item) for row in every):
         return _gathered(rows, "UIE's prompts, one row for each text and type")
-    if not reading.options.label_column and any(map(_is_one_entity, every)):
+    if not reading.options.label_column and any(map(_is_one_entity, every)) and not holds_labels(every):
         return _gathered(rows, f"{every[0].bare.shape}, with one row for each entity")
     chosen = label_keys(every, reading)
     if not any(chosen) and not reading.options.label_column and (markup := markup_in(row.bare.text for row in every)):
@@ -200,6 +201,8 @@ def _marks_of_row(row: Row, text: str) -> list[Mark]:
         if subject and (not subject[1] or subject[1] in text):
             raise UserError(f"the prompt {prompt[:40]!r} asks for a relation or a class; keep only those for entities")
         return marks_in(row.item["result_list"], text, prompt)
+    if more := [key for key in row.rest if key[-1:].isdigit() and key.rstrip("0123456789") in keys.MENTION]:
+        raise UserError(f"the row has a further entity under {more[0]!r}; give each entity a row of its own")
     roles = (keys.TYPE, keys.MENTION, keys.START, keys.END, keys.PLACE)
     entity = {
         key: value for key, value in row.rest.items() if any(key in role for role in roles) and not is_empty(value)

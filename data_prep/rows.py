@@ -87,7 +87,11 @@ def tags_in(value: Any) -> list[Any] | None:
     items = split_tags(value) if isinstance(value := decoded(value), str) else value
     if not (isinstance(items, list) and items and isinstance(items[0], str)):
         return None
-    return items if 2 * sum(are_tags([item]) for item in items) > len(items) else None
+    return (
+        items
+        if 3 * items.count("O") > len(items) > 3 or 2 * sum(are_tags([item]) for item in items) > len(items)
+        else None
+    )
 
 
 def labelled_by(row: Row, key: str, reading: Reading, as_type: bool = False) -> Draft:

@@ -9,6 +9,7 @@ from typing import Any
 from amn_ner.data_prep import keys
 from amn_ner.data_prep.delimited import ROWS_TO_JUDGE_BY, Cells, names_the_text
 from amn_ner.data_prep.drafts import Draft, Reading
+from amn_ner.data_prep.inline import markup_in
 from amn_ner.data_prep.json_values import decoded
 from amn_ner.data_prep.name_lists import name_draft
 from amn_ner.data_prep.objects import read_objects
@@ -18,7 +19,8 @@ from amn_ner.data_prep.sources import at
 from amn_ner.data_prep.tags import parse_tag, tagged_tokens
 from amn_ner.text.errors import UserError
 
-_PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
+_PLAIN_NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(\.0)?")
+_CODE = re.compile(r"(Sentence: |[A-Za-z_\-]*)[0-9][0-9A-Za-z_\-.:/ ]{0,40}")  # an id or a date
 _Row = tuple[str, dict[str, str]]
 
 
@@ -73,12 +75,16 @@ def _is_data(cell: str) -> bool:
     return cell.strip().isdigit() or bool(tags_in(cell)) or not isinstance(decoded(cell), str)
 
 
+def _is_no_name(cell: str) -> bool:
+    return _is_data(cell) or bool(re.search("[。！？，]", cell) or markup_in([cell]))
+
+
 def _split(rows: Sequence[Cells], position: int | None, reading: Reading) -> tuple[list[str], list[_Row]]:
     """The columns' names, or their numbers if there is no header, and the rows below."""
     width = max(len(cells) for _, cells in rows)
     first = next(index for index, (_, cells) in enumerate(rows) if _width(cells))
     by_number = (reading.options.text_column or "").isdigit()
-    if position is None and not (width == 1 or by_number or any(map(_is_data, rows[first][1]))):
+    if position is None and not (width == 1 or by_number or any(map(_is_no_name, rows[first][1]))):
         position = first
     written = [] if position is None else rows[position][1]
     if above := sum(bool(_width(cells)) for _, cells in rows[: position or 0]):
@@ -133,7 +139,7 @@ def _with_columns(header: Sequence[str], rows: Sequence[_Row], options: ReadOpti
 
 def _is_prose(column: str, rows: Sequence[_Row]) -> bool:
     cells = [item[column] for _, item in rows[:200] if item[column].strip()]
-    return 2 * sum(not (_is_data(cell) or cell.startswith("Sentence: ")) for cell in cells) > len(cells)
+    return 2 * sum(not (_is_data(cell) or _CODE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _only_prose(header: Sequence[str], rows: Sequence[_Row]) -> str | None:
@@ -147,7 +153,7 @@ def _with_id(item: dict[str, str], options: ReadOptions) -> dict[str, Any]:
     if not key or key == options.text_column:
         return item
     identity = item[key].strip()
-    return {**item, key: int(identity) if _PLAIN_NUMBER.fullmatch(identity) else identity or None}
+    return {**item, key: int(number[1]) if (number := _PLAIN_NUMBER.fullmatch(identity)) else identity or None}
 
 
 def _single_tag_column(header: Sequence[str], rows: Sequence[_Row], options: ReadOptions) -> str | None:

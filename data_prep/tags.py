@@ -59,7 +59,7 @@ def tagged_tokens(tokens: Sequence[str], tags: Sequence[Any], where: str, shape:
 def tagged_sentence(sentence: str, tags: Sequence[Any], where: str, shape: str, reading: Reading) -> Draft:
     """The number of tags tells whether they are for characters or for words, and whether spaces have one."""
     words = sentence.split("\x02") if "\x02" in sentence else sentence.split()
-    for tokens in (list(sentence), words):
+    for tokens in (list(sentence), words, list(sentence.strip())):
         if len(tokens) == len(tags):
             return tagged_tokens(tokens, tags, where, shape, reading)
     places = [(position, position + 1) for position, char in enumerate(sentence) if not char.isspace()]

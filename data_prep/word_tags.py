@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from amn_ner.data_prep.drafts import Draft, Mark, Reading
 from amn_ner.data_prep.sources import Line, at, place
@@ -24,6 +25,9 @@ def read_word_tags(path: str, lines: Sequence[Line], reading: Reading) -> Iterat
     sentences = [(place(path, number), _words(line, place(path, number))) for number, line in lines if line.strip()]
     tags = {word["tag"] for _, words in sentences for word in words}
     positional = tags - {"O", "o"} and 2 * sum(are_tags([tag]) for tag in tags) > len(tags)
+    if positional and all(len(words) == 1 for _, words in sentences):  # a token on each line, as in CoNLL
+        paragraphs = (list(group) for filled, group in groupby(lines, lambda line: bool(line[1].strip())) if filled)
+        sentences = [(place(path, one[0][0]), _words(" ".join(line for _, line in one), path)) for one in paragraphs]
     for where, words in sentences:
         with at(where):
             if positional:

@@ -115,6 +115,9 @@ OBJECTS = [
     {"input": TEXT, "output": "<PER>周岚</PER>明天去<LOC>西安</LOC>。"},
     {"text": "{{PER:周岚}}明天去{{LOC:西安}}。"},
     {"text": TEXT, "bio": TAGS},
+    {"text": TEXT, "entities": each(lambda n, t, s, e: {"type": t, "names": [n]})},
+    {"text": TEXT, "entities": {"start": [0, 5], "end": [2, 7], "label": ["PER", "LOC"]}},
+    {"text": TEXT, "entities": {"text": ["周岚", "西安"], "type": ["PER", "LOC"]}},
     {"text": TEXT, "tokens": WORDS, "tags": ["B-PER", "O", "O", "B-LOC", "O"]},
     {"words": WORDS, "ner": ["S-PER", "O", "O", "S-LOC", "O"], "pos": ["nr", "t", "v", "ns", "w"]},
     {"tokens": WORDS, "entities": [{"start": 0, "end": 1, "type": "PER", "text": "周岚"}, [3, 4, "LOC"]]},
@@ -137,6 +140,13 @@ def test_json_with_the_usual_keys(saved, item):
 FILES = {
     "xml.txt": '<ENAMEX TYPE="PER">周岚</ENAMEX>明天去<LOC>西安</LOC>。',
     "rasa.txt": "[周岚](PER)明天去[西安](LOC)。",
+    "answer.md": f"```json\n{line(OBJECTS[0])}```\n",
+    "padded.csv": f"text,tags\n {TEXT} , {TAGS} \n",
+    "numbered.txt": "".join(f"s1 {number} {char} {tag}\n" for number, (char, tag) in enumerate(TOKEN_ROWS, 5)),
+    "slash_lines.txt": "\n".join(map("/".join, TOKEN_ROWS)),
+    "with_id.txt": f"a1\t{RIGHT}",
+    "with_list.txt": f'{TEXT}\t[[0, 2, "PER"], [5, 7, "LOC"]]',
+    "author.csv": f"text,name,category,tags\n{TEXT},周岚,travel,{TAGS}\n",
     "bars.txt": RIGHT,
     "slashes.txt": " ".join(map("/".join, TOKEN_ROWS)),
     "under.txt": f"{TEXT}\n{TAGS}\n",
@@ -179,6 +189,14 @@ REFUSED = [
     ("a.json", line({"tokens": WORDS, "ner": [[0, 1, "PER"]]}), "count tokens.*--settle inclusive-ends"),
     ("a.json", line({"text": TEXT, "tokens": WORDS, "ner": [[0, 1, "PER"], [3, 4, "LOC"]]}), "--settle tokens"),
     ("a.json", line({"content": TEXT, "result_list": [], "prompt": "周岚的目的地"}), "relation"),
+    ("a.json", line({"text": TEXT, "entity": [{"entity": "周岚", "entity_type": None}]}), "an entity has no type"),
+    ("a.json", line({"text": TEXT, "ner": [{"name": "周岚", "type": "PER"}, {"name": "西安"}]}), "no type among"),
+    ("a.json", line({"context": TEXT, "entity_label": "PER", "start_position": [0]}), "'start_position' may hold"),
+    ("a.json", "".join(line({"word": char, "tag": tag}) for char, tag in TOKEN_ROWS), "every token is a text"),
+    ("a.json", line({"text": TEXT, "ner": [[0, 1, "B-PER"], [1, 2, "I-PER"]]}), "'I-PER' are tags"),
+    ("a.json", line({"text": TEXT, "tags": "PER PER O O O LOC LOC O"}), "'PER' is not a tag"),
+    ("a.csv", f"text,entity,type,entity2,type2\n{TEXT},周岚,PER,西安,LOC\n", "further entity under 'entity2'"),
+    ("a.txt", "西 B-LOC B-ORG\n安 I-LOC I-ORG\n站 O I-ORG\n", "columns 2 and 3 both hold tags"),
     ("a.txt", f"{TAGS}\nO O O\n", "holds only tags"),
     ("a.txt", "B-PER\nI-PER\nO\n", "holds only tags"),
     ("a.txt", f"{TEXT}\n", "found no labels"),
@@ -214,6 +232,10 @@ def test_flags_name_the_columns(saved):
     options = {"text_column": "文", "label_column": "主角,5", "id_column": "号"}
     assert_reads(path, "[周岚|主角]明天去[西安|去处]。", **options)
     assert texts_of(path, text_column="文", id_column="号") == [("A7", TEXT)]
+
+
+def test_a_flag_picks_one_of_conlls_tag_columns(saved):
+    assert_reads(saved("a", "西 B-LOC B-ORG\n安 I-LOC I-ORG\n站 O I-ORG\n"), "[西安|LOC]站", label_column="2")
 
 
 def test_names_label_each_occurrence_but_not_within_a_longer_name_or_word(saved):
@@ -263,6 +285,7 @@ def test_a_zip_past_the_limit_is_refused_before_it_is_unpacked(saved, monkeypatc
         ["周岚 O", "唐果 O"],
         ["内容,形式都好", "{{a:b}}"],
         ["云杉\t人名"],
+        ["幸福路 B-座", "南屏街 E-座", "北街 B-区"],
     ],
 )
 def test_plain_lines_stay_plain_for_tagging(saved, lines):

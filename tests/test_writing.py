@@ -2,7 +2,7 @@ import csv
 import io
 
 from click.testing import CliRunner
-from helpers import marked, parse_jsonl, write_jsonl
+from helpers import UNSEEN, marked, parse_jsonl, write_jsonl
 
 from amn_ner.cli.data import names
 from amn_ner.data_prep.writing import write_tagged
@@ -44,6 +44,17 @@ def test_names_are_counted_with_the_texts_that_mention_them(tmp_path):
     rows = [["name", "type", "count", "ids"], ["西安", "LOC", "3", "1; b.txt"], ["'+周", "PER", "1", "1"]]
     assert cells(CliRunner().invoke(names, [path]).stdout) == rows
     assert cells(CliRunner().invoke(names, [path, "--types", "LOC"]).stdout) == rows[:2]
+
+
+def test_from_a_folder_of_articles_to_a_spreadsheet(cli, trained, tmp_path):
+    (folder := tmp_path / "articles").mkdir()
+    for name in ("一.txt", "二.txt"):
+        (folder / name).write_text(f"{UNSEEN[0]['text']}\r\n", "utf-8-sig")
+    assert cells(cli("tag", trained, folder, "--format", "csv")[0])[1][:5] == ["一.txt", "林小舟", "人名", "0", "3"]
+    (tmp_path / "tagged").write_text(cli("tag", trained, folder)[0], "utf-8")
+    assert ["杭州", "geo-city", "2", "一.txt; 二.txt"] in cells(
+        CliRunner().invoke(names, [str(tmp_path / "tagged")]).stdout
+    )
 
 
 def test_ids_that_overflow_a_cell_are_counted(tmp_path):
