@@ -12,6 +12,7 @@ from amn_ner.text.errors import UserError
 
 NOT_A_TOKEN = re.compile(r"-DOCSTART-|# ?[\w.]+ ?= ")
 _GLUED = re.compile(r"(\ufffd\ufffd|.)([0-9]+)")
+_QUOTED = {'""""': '"', '","': ","}  # as a spreadsheet saves these tokens
 _SENTENCES_TO_JUDGE_BY = 50
 _Sentence = list[tuple[int, list[str]]]
 
@@ -21,6 +22,7 @@ def columns_of(line: str) -> list[str]:
     line = line.rstrip(" \t")
     if "\t" in line:
         token, *rest = line.split("\t")
+        token = _QUOTED.get(token, token)
         return [token.strip(" ") or " ", *(column.strip(" ") for column in rest if column.strip(" "))]
     columns = re.split(" +", line.lstrip(" "))
     return [" ", *columns] if line.startswith(" ") and len(columns) == 1 else columns

@@ -22,7 +22,7 @@ from amn_ner.text.errors import UserError
 
 ONLY_TAGS, NO_LABELS = "only tags", "no labels"
 _LINES_TO_JUDGE_BY = 200
-_COMMA_THEN_TAG = re.compile(r'.,"?(O|[BIMES]-\w+)("| [OBIMES]|\s*$)')
+_COMMA_THEN_TAG = re.compile(r'.([,;]"?|\t")(O|\w+-[BIMES]|[BIMES]-\w+)("| [OBIMES]|\s*$)')
 _TAB_THEN_LIST = re.compile(r'\t"?\[[\[{(\]]')
 _ID_THEN_TAB = re.compile(r"[\w\-]{1,20}\t", re.ASCII)
 _TABLES = (".csv", ".tsv")

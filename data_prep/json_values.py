@@ -77,7 +77,7 @@ def _skip(text: str, position: int) -> int:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value: dict[str, Any] = {}
     for key, item in pairs:
-        if value.setdefault(key, item) != item:
+        if value.setdefault(key, item) is not item and value[key] != item:  # NaN differs from itself
             raise UserError(f"the key {key!r} appears twice in one object, so one of its values would be lost")
     return value
 

@@ -37,7 +37,11 @@ class _Task(NamedTuple):
 def is_task(item: Item) -> bool:
     data = item.get("data")
     nested = isinstance(data, Mapping) and "text" not in item and not any(key in keys.LABELS for key in _besides(item))
-    return nested or "annotation_id" in item or bool(_minimal_regions(item))
+    if nested or _minimal_regions(item):
+        return True
+    return "annotation_id" in item and not any(
+        isinstance(item[key], list | Mapping) and item[key] for key in keys.LABELS.among(item)
+    )
 
 
 def _besides(item: Item) -> list[str]:
@@ -58,8 +62,10 @@ def read_tasks(rows: Mapping[int, tuple[str, Item]], reading: Reading) -> dict[i
     """A draft for each task, under the position of its first row. Predictions are never labels."""
     tasks: dict[int, _Task] = {}
     first_rows: dict[str, int] = {}
+    region_keys = {key for _, item in rows.values() for key, value in item.items() if _regions_in(value)}
     for position, (where, item) in rows.items():
         with at(where), well_shaped(_SHAPE):
+            _check_cells(item, region_keys)
             task = _Task(where, item.get("id"), text_fields(item), _annotations(item, where, reading))
         # JSON-MIN and CSV have a row for each annotation.
         repeats = "annotation_id" in item and task.id is not None
@@ -77,6 +83,14 @@ def read_tasks(rows: Mapping[int, tuple[str, Item]], reading: Reading) -> dict[i
         shape, reviewed = f"{_SHAPE} with the text under {field!r}", "annotation_id" not in rows[position][1]
         drafts[position] = Draft(task.fields[field], marks, task.where, shape, task.id, loose=True, reviewed=reviewed)
     return drafts
+
+
+def _check_cells(item: Item, region_keys: set[str]) -> None:
+    """A damaged cell of regions must not pass for a text without entities."""
+    for key, value in item.items():
+        is_unread = isinstance(decoded(value), str) and value.strip()
+        if is_unread and (key in region_keys or value.startswith('[{"')):
+            raise UserError(f"the regions under {key!r} are not valid JSON: {value[:40]!r}")
 
 
 def _annotations(item: Item, where: str, reading: Reading) -> list[_Annotation]:

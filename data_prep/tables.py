@@ -90,8 +90,10 @@ def _split(rows: Sequence[Cells], position: int | None, reading: Reading) -> tup
     if above := sum(bool(_width(cells)) for _, cells in rows[: position or 0]):
         reading.notes["rows above the header were left out"] += above
     header: list[str] = []
+    is_export = keys.named(written, "annotation_id")  # Label Studio's, whose own columns go by exact names
     for number in range(1, width + 1):
         name = (written[number - 1].strip() if number <= len(written) else "") or str(number)
+        name = name.lower().replace(" ", "_") if is_export else name
         while name in header:
             name += " "  # both stay, so that a choice between them is noticed
         header.append(name)

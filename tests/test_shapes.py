@@ -147,6 +147,9 @@ FILES = {
     "with_id.txt": f"a1\t{RIGHT}",
     "with_list.txt": f'{TEXT}\t[[0, 2, "PER"], [5, 7, "LOC"]]',
     "author.csv": f"text,name,category,tags\n{TEXT},周岚,travel,{TAGS}\n",
+    "quoted.txt": "".join(f'"{char}"\t"{tag}"\n' for char, tag in TOKEN_ROWS),
+    "nan.json": line({**OBJECTS[0], "weight": float("nan")}),
+    "not_label_studio.json": line({"annotation_id": 1, "text": TEXT, "label": [[0, 2, "PER"], [5, 7, "LOC"]]}),
     "bars.txt": RIGHT,
     "slashes.txt": " ".join(map("/".join, TOKEN_ROWS)),
     "under.txt": f"{TEXT}\n{TAGS}\n",
@@ -197,6 +200,7 @@ REFUSED = [
     ("a.json", line({"text": TEXT, "tags": "PER PER O O O LOC LOC O"}), "'PER' is not a tag"),
     ("a.csv", f"text,entity,type,entity2,type2\n{TEXT},周岚,PER,西安,LOC\n", "further entity under 'entity2'"),
     ("a.txt", "西 B-LOC B-ORG\n安 I-LOC I-ORG\n站 O I-ORG\n", "columns 2 and 3 both hold tags"),
+    ("a.csv", f'Annotation_ID,text,label\n1,{TEXT},"[{{""start"": 0"\n', "line 2: the regions under 'label'"),
     ("a.txt", f"{TAGS}\nO O O\n", "holds only tags"),
     ("a.txt", "B-PER\nI-PER\nO\n", "holds only tags"),
     ("a.txt", f"{TEXT}\n", "found no labels"),
@@ -236,6 +240,11 @@ def test_flags_name_the_columns(saved):
 
 def test_a_flag_picks_one_of_conlls_tag_columns(saved):
     assert_reads(saved("a", "西 B-LOC B-ORG\n安 I-LOC I-ORG\n站 O I-ORG\n"), "[西安|LOC]站", label_column="2")
+
+
+def test_what_spreadsheets_save(saved):
+    assert_reads(str(CASES / "old_excel.xls"), "去[西安|LOC]")
+    assert_reads(saved("a.txt", '""""\tO\r\n西\tB-LOC\r\n安\tI-LOC\r\n","\tO\r\n\t\r\n'), '"[西安|LOC],')
 
 
 def test_names_label_each_occurrence_but_not_within_a_longer_name_or_word(saved):
