@@ -14,7 +14,7 @@ from .tagging.suggesting import suggest
 from .tagging.tagger import Entity, Tagger
 from .text.errors import UserError
 from .text.machine import limit_kernel_cache
-from .text.records import as_records, as_spans, first_come
+from .text.records import as_records, as_spans, first_come, retyped
 
 _STREAM_CHUNK = 512  # texts that are sorted by length together when the input is a stream
 _STRATEGIES = ("none", "simple", "first", "average", "max")
@@ -61,7 +61,7 @@ class AMNPipeline(Pipeline):
             "ignore_labels",
             "is_split_into_words",
         }
-        if unknown := options.keys() - known - {"min_score", "local_files_only"}:
+        if unknown := options.keys() - known - {"min_score", "map_types", "types", "local_files_only"}:
             raise TypeError(f"the pipeline takes no argument {', '.join(sorted(unknown))}")
         if (strategy := options.get("aggregation_strategy")) is not None:
             options["aggregation_strategy"] = getattr(strategy, "value", strategy).lower()
@@ -75,6 +75,7 @@ class AMNPipeline(Pipeline):
         Args:
             explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
             flat: Of entities that overlap, keep only the outer ones.
+            map_types, types: Rename or merge types by a mapping, then keep only those that are listed.
             min_score: Leave out entities that score less.
             ignore_labels: Leave out these types.
             batch_size: Pieces in a batch. By default it follows their length and the hardware.
@@ -111,6 +112,7 @@ class AMNPipeline(Pipeline):
         kept = [
             [one for one in found if one["score"] >= least and one["entity_group"] not in ignored] for found in tagged
         ]
+        kept = [retyped(found, options.get("map_types") or {}, options.get("types")) for found in kept]
         by_character = options.get("aggregation_strategy") == "none"
         if by_character or options.get("flat"):
             kept = list(map(_outer, kept))

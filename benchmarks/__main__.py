@@ -5,6 +5,8 @@ import importlib
 import sys
 
 TABLES = {
+    "learn": "few examples: accuracy, against train, times, suggest and doubts",
+    "ranker": "fits the solved memory's starting weights",
     "published": "twelve layers beside the published figures",
     "small": "trains the four-layer models, with their time and RAM",
     "accuracy": "a model's F1, on seen and unseen mentions, and its calibration",

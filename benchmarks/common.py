@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amn_ner.data_prep.columns import to_rows
-from amn_ner.data_prep.reading import read_records
+from amn_ner.data_prep.reading import read_labelled, read_records
 from amn_ner.memory.examples import labelled_pieces
 from amn_ner.pipeline_amn import AMNPipeline
 from amn_ner.run_ner_memory import parse_args

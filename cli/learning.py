@@ -13,6 +13,7 @@ from amn_ner.data_prep.reading import read_labelled, read_records
 from amn_ner.data_prep.writing import WRITERS, json_line, write_tagged
 from amn_ner.storage.folder import check_replaceable, check_unused
 from amn_ner.text.errors import UserError
+from amn_ner.text.records import retyped
 
 logger = logging.getLogger("amn_ner")
 
@@ -77,7 +78,11 @@ def suggest(model: str, file: str, count: int, output_format: str, reading: Read
     from amn_ner.tagging import suggesting
 
     records = list(read_records(file, reading, otherwise="text"))
-    chosen = suggesting.suggest(options.load_pipeline(model, **hardware).tagger, records, count)
+    ner = options.load_pipeline(model, **hardware)
+    renaming, kept = options.type_keywords(ner, reading).values()
+    chosen = [
+        (record, retyped(found, renaming, kept)) for record, found in suggesting.suggest(ner.tagger, records, count)
+    ]
     write_tagged(chosen, output_format, sys.stdout)
     if len(chosen) < count:
         logger.info("Only %d text(s) are new to the model and unlike each other.", len(chosen))

@@ -35,7 +35,16 @@ def train(flags: Sequence[str]) -> None:
 for command in (
     *(learning.learn, learning.suggest, learning.doubts),
     *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
-    *(data.convert, data.check, teaching.remember, teaching.forget, sharing.export, sharing.push, sharing.demo),
+    *(
+        data.convert,
+        data.check,
+        data.names,
+        teaching.remember,
+        teaching.forget,
+        sharing.export,
+        sharing.push,
+        sharing.demo,
+    ),
 ):
     cli.add_command(command)
 

@@ -67,3 +67,17 @@ def load_pipeline(model: str, **hardware: Any) -> "AMNPipeline":
 
     keywords = prepared(**hardware)
     return AMNPipeline(*load_model(AMNForTokenClassification, model), **keywords)
+
+
+def type_flags(command: Command) -> Command:
+    """For a command that writes entities but reads no file."""
+    for name in ("types", "map_types"):
+        command = click.option(f"--{name}", metavar=READ_FLAGS[name]["metavar"], help=READ_FLAGS[name]["help"])(command)
+    return command
+
+
+def type_keywords(ner: "AMNPipeline", reading: ReadOptions) -> dict[str, Any]:
+    """The pipeline's keywords for `--map_types` and `--types`. A filter that would leave nothing is a typo."""
+    if reading.kept_types and not any(map(reading.relabelled, types := ner.tagger.types)):
+        raise UserError(f"the model has none of --types {reading.types}, only {', '.join(types)}")
+    return {"map_types": reading.renaming, "types": reading.kept_types}

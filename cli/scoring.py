@@ -1,7 +1,10 @@
 """`evaluate` and `score`."""
 
+import logging
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,9 @@ from amn_ner.evaluation.confusion import confusion, error_records
 from amn_ner.storage.folder import holds_model, model_files
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record, Span, as_spans
+
+logger = logging.getLogger("amn_ner")
+_SMALL_SAMPLE = 200
 
 
 def _reporting(command: options.Command) -> options.Command:
@@ -46,12 +52,19 @@ def evaluate(
     gold = read_labelled(file, reading)
     _check_outputs([file], gold, errors_file, plot)
     ner = options.load_pipeline(model, **hardware)
+    _check_types("the model", filter(None, map(reading.relabelled, ner.tagger.types)), file, gold)
+    if reading.kept_types:
+        gold = [replace(one, types=tuple(reading.kept_types)) if one.types is None else one for one in gold]
     if oracle_types:
         from amn_ner.evaluation.oracle import tag_with_gold_types
 
         predicted = tag_with_gold_types(ner.tagger, gold)
     else:
         predicted = [as_spans(found) for found in ner([record.text for record in gold])]
+    predicted = [
+        sorted({span._replace(label=label) for span in spans if (label := reading.relabelled(span.label))})
+        for spans in predicted
+    ]
     _write_errors(gold, predicted, errors_file)
     fresh = unseen(ner.tagger, gold, predicted)
     if not fresh.gold:
@@ -82,13 +95,16 @@ def score(
 ) -> None:
     """Score predictions against gold labels, paired in order.
 
-    The predictions may leave out their texts. --input_format and --encoding describe GOLD.
+    The predictions may leave out their texts. The flags for reading describe GOLD, but those for types apply to both.
     """
     everything = list(read_records(gold_file, reading))
     gold = only_labelled(gold_file, everything, reading)
-    predicted = list(read_records(predicted_file, texts=[record.text for record in everything]))
+    predicted = list(
+        read_records(predicted_file, reading.for_types_only(), texts=[record.text for record in everything])
+    )
     if len(predicted) == len(everything):
-        predicted = [found for found, record in zip(predicted, everything, strict=True) if record.labelled]
+        kept = set(map(id, gold))
+        predicted = [found for found, record in zip(predicted, everything, strict=True) if id(record) in kept]
     if len(predicted) != len(gold):
         raise UserError(f"{gold_file} has {len(everything)} texts but {predicted_file} has {len(predicted)}")
     for record, found in zip(gold, predicted, strict=True):
@@ -101,9 +117,19 @@ def score(
             )
         if not found.labelled:
             raise UserError(f'{found.where}: there is no prediction; write "entities": [] for none')
+    _check_types(predicted_file, (span.label for one in predicted for span in one.spans), gold_file, gold)
     _check_outputs([gold_file, predicted_file], gold, errors_file, plot)
     _write_errors(gold, [record.spans for record in predicted], errors_file)
     _report(gold, [record.spans for record in predicted], as_json, plot, {})
+
+
+def _check_types(source: str, types: Iterable[str], gold_file: str, gold: Sequence[Record]) -> None:
+    found, wanted = sorted(set(types)), sorted({span.label for record in gold for span in record.spans})
+    if found and wanted and set(found).isdisjoint(wanted):
+        raise UserError(
+            f"{source} and {gold_file} share no type: {', '.join(found)} against {', '.join(wanted)}. Pair them with "
+            "--map_types OLD=NEW,..."
+        )
 
 
 def _check_outputs(inputs: Sequence[str], gold: Sequence[Record], errors_file: Path | None, plot: Path | None) -> None:
@@ -135,11 +161,21 @@ def _report(
     from amn_ner.evaluation import metrics, reports
 
     scores, counts = metrics.score(gold, predicted), confusion(gold, predicted)
+    scores["interval"] = metrics.f1_interval(gold, predicted)
+    if (count := sum(len(record.spans) for record in gold)) < _SMALL_SAMPLE:
+        logger.warning("The sample is small: with only %d entities, F1 is a rough figure.", count)
     if as_json:
         print(json_line({**scores, "confusion": counts} | {key: value for key, (value, _) in notes.items()}))
     else:
+        interval = f"F1's 95% interval: {reports.interval_text(scores['interval'], 1)}"
         sentences = [sentence for _, sentence in notes.values() if sentence]
-        print(*sentences, reports.score_table(scores), reports.confusion_table(counts), sep="\n\n")
+        print(
+            *sentences,
+            reports.score_table(scores),
+            interval,
+            reports.confusion_table(counts, shutil.get_terminal_size().columns),
+            sep="\n\n",
+        )
     if plot:
         from amn_ner.evaluation.plots import plot_confusion
 

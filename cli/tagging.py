@@ -42,17 +42,20 @@ def tag(
     reading: ReadOptions,
     **hardware: Any,
 ) -> None:
-    """Tag the records or plain lines of FILE or standard input."""
+    """Tag the texts of FILE or standard input: lines, records, a table's column, or a folder of text files."""
     if texts and file:
         raise click.UsageError("Give FILE or --text, not both.")
     records: Iterable[Record] = [Record(text) for text in texts] or read_records(
         file or STANDARD_INPUT, reading, otherwise="text"
     )
     ner = options.load_pipeline(model, **hardware)
+    keywords = options.type_keywords(ner, reading)
 
     def tagged() -> Iterator[tuple[Record, Any]]:
         for chunk in _chunks(records):
-            found = ner([record.text for record in chunk], min_score=min_score, flat=flat, batch_size=batch_size)
+            found = ner(
+                [record.text for record in chunk], min_score=min_score, flat=flat, batch_size=batch_size, **keywords
+            )
             yield from zip(chunk, found, strict=True)
 
     write_tagged(tagged(), output_format, sys.stdout)
@@ -96,8 +99,11 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
 @click.argument("text")
 @options.as_json
 @click.option("--plot", type=options.OUTPUT_FILE, help="Draw the attention in this .png, .svg or .pdf.")
+@options.type_flags
 @options.hardware
-def explain(model: str, text: str, as_json: bool, plot: Path | None, **hardware: Any) -> None:
+def explain(
+    model: str, text: str, as_json: bool, plot: Path | None, map_types: str | None, types: str | None, **hardware: Any
+) -> None:
     """Show the memory sentences behind each entity in TEXT."""
     from amn_ner.evaluation.plots import check_can_plot, plot_attention
     from amn_ner.evaluation.reports import explanation
@@ -109,7 +115,7 @@ def explain(model: str, text: str, as_json: bool, plot: Path | None, **hardware:
         options.check_folder_of(plot)
         check_can_plot(plot, [text])
     ner = options.load_pipeline(model, **hardware)
-    entities = ner(text, explain=True)
+    entities = ner(text, explain=True, **options.type_keywords(ner, ReadOptions(map_types=map_types, types=types)))
     if as_json:
         write_tagged([(record, entities)], "records", sys.stdout)
     else:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +54,9 @@ def remember(
             print(json_line(item))
         return
     records = list(read_records(file, reading, otherwise="names" if always else "conll"))
-    records = records and only_labelled(file, records, reading)
+    records = records and only_labelled(file, records, reading, corrections=True)
+    if reading.kept_types:  # the types that were dropped are not thereby absent
+        records = [replace(one, types=tuple(reading.kept_types)) if one.types is None else one for one in records]
     with _changing(model, output_dir) as ner:
         ner.remember(records, always=always, new_types=new_types)
     if (guess := ner.estimate())["per_label"]:

@@ -17,6 +17,7 @@ from amn_ner.text.pieces import SENTENCE_ENDS
 from amn_ner.text.records import Record, Span
 from amn_ner.text.settings import Settings
 from amn_ner.text.tags import spans_to_tags
+from amn_ner.text.widths import in_width
 
 logger = logging.getLogger("amn_ner")
 _SHORTEST_PIECE, _LONGEST_PIECE, _LEAST_OVERLAP = 32, 128, 16
@@ -56,7 +57,11 @@ def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_r
             "Left out %d span(s) too long to lie whole in a piece of %d characters, the first at %s.",
             *(len(lost), config.max_length, lost[0]),
         )
-    token_ids = tokenizer([row.text for row in rows], add_special_tokens=False)["input_ids"] if rows else []
+    token_ids = (
+        tokenizer([in_width(row.text, bool(config.full_width)) for row in rows], add_special_tokens=False)["input_ids"]
+        if rows
+        else []
+    )
     return [row._replace(token_ids=tokens) for row, tokens in zip(rows, token_ids, strict=True)]
 
 

@@ -170,4 +170,5 @@ def _retyped(record: Record, options: ReadOptions) -> Record:
     places = {spans[span]: where for span, where in record.span_places.items() if span in spans}
     # A rule for a name of a dropped type says nothing about the text.
     labelled = record.labelled and not (record.always and record.spans and not spans)
-    return replace(record, spans=tuple(spans.values()), span_places=places, labelled=labelled)
+    types = None if record.types is None else tuple(filter(None, map(options.relabelled, record.types)))
+    return replace(record, spans=tuple(spans.values()), span_places=places, labelled=labelled, types=types)

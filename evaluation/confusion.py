@@ -46,7 +46,7 @@ def confusion_grid(counts: dict[str, Any]) -> tuple[list[str], list[str], list[l
 def error_records(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> Iterator[dict[str, Any]]:
     """Each text with an error as a correction: its gold entities, and the model's mistakes spelled out."""
     for record, spans in zip(gold, predicted, strict=True):
-        wanted = record.spans
+        wanted, spans = record.spans, [one for one in spans if record.types is None or one.label in record.types]
         if set(wanted) != set(spans):
             mistakes = {"missed": set(wanted) - set(spans), "wrongly_found": set(spans) - set(wanted)}
             yield Record(record.text, wanted, record.id, types=record.types).to_dict() | {

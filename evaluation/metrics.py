@@ -7,8 +7,10 @@ from typing import Any
 
 import datasets
 import evaluate
+import numpy as np
 from seqeval.metrics import classification_report
 
+from amn_ner.tagging import judging
 from amn_ner.text.records import Record, Span
 
 
@@ -48,6 +50,11 @@ def score(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[s
         for name, number in numbers.items()
     }
     return {**figures(report["micro avg"]), "clue_f1": sum(clue.values()) / len(clue), "per_label": per_label}
+
+
+def f1_interval(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> list[float]:
+    pairs = zip((set(record.spans) for record in gold), map(set, predicted), strict=True)
+    return judging.f1_interval(*np.array([(len(one & other), len(one) + len(other)) for one, other in pairs]).T)
 
 
 def _layers(spans: set[Span]) -> list[list[Span]]:

@@ -10,7 +10,9 @@ import numpy as np
 
 from amn_ner.tagging.tagger import Tagger
 from amn_ner.text.errors import UserError
+from amn_ner.text.layout import plain_record
 from amn_ner.text.records import Record, Span, as_spans
+from amn_ner.text.widths import in_width
 
 
 def tag_with_gold_types(tagger: Tagger, gold: Sequence[Record]) -> list[list[Span]]:
@@ -19,9 +21,9 @@ def tag_with_gold_types(tagger: Tagger, gold: Sequence[Record]) -> list[list[Spa
     if settings.retriever != "category":
         raise UserError(f"the oracle needs a model trained with --retriever category, not {settings.retriever}")
     labels: dict[tuple[int, ...], set[str]] = defaultdict(set)
-    for record in gold:
+    for record, _ in map(plain_record, gold):
         for piece in tagger.cut(record.text):
-            (token_ids,) = tagger.tokenize([record.text[piece.start : piece.end]])
+            (token_ids,) = tagger.tokenize([in_width(record.text[piece.start : piece.end], bool(settings.full_width))])
             inside = Span(piece.start, piece.end, "").overlaps
             labels[tuple(token_ids)].update(span.label for span in filter(inside, record.spans))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
@@ -54,13 +55,28 @@ def estimate_report(estimate: Mapping[str, Any]) -> str:
     return "\n\n".join(lines)
 
 
-def interval_text(interval: Sequence[float]) -> str:
-    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}"
+def interval_text(interval: Sequence[float], decimals: int = 0) -> str:
+    return " to ".join(f"{100 * bound:.{decimals}f}" for bound in interval)
 
 
-def confusion_table(counts: dict[str, Any]) -> str:
+def confusion_table(counts: dict[str, Any], width: int) -> str:
+    """The matrix, or where that is wider than the terminal, each type's errors in a line."""
     rows, columns, cells = confusion_grid(counts)
-    return table(["gold \\ predicted", *columns], ([name, *row] for name, row in zip(rows, cells, strict=True)))
+    matrix = table(["gold \\ predicted", *columns], ([name, *row] for name, row in zip(rows, cells, strict=True)))
+    if max(map(cell_len, matrix.splitlines())) <= width:
+        return matrix
+
+    def errors(label: str) -> list[object]:
+        others = {other: count for other, count in counts["matrix"][label].items() if count and other != label}
+        usual = max(others, key=others.__getitem__, default="")
+        return [
+            label,
+            *(counts[kind][label] for kind in ("missed", "wrong_boundary", "spurious")),
+            sum(others.values()),
+            usual,
+        ]
+
+    return table(["gold", "missed", "boundary", "spurious", "retyped", "mostly as"], map(errors, counts["matrix"]))
 
 
 def explanation(entities: Sequence[Mapping[str, Any]]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from amn_ner.tagging.tagger import Tagger
 from amn_ner.text.comparing import folded
+from amn_ner.text.layout import plain
 from amn_ner.text.records import Record, Span
 
 
@@ -33,6 +34,7 @@ def unseen(
         if stored and all(at in stored or char.isspace() for at, char in enumerate(record.text)):
             continue
         wanted, kept = ([one for one in side if stored.isdisjoint(range(*one[:2]))] for side in (record.spans, spans))
+        kept = [one for one in kept if record.types is None or one.label in record.types]
         records.append(replace(record, spans=tuple(wanted)))
         found.append(kept)
         partly += bool(stored)
@@ -41,7 +43,8 @@ def unseen(
 
 def _stored_positions(tagger: Tagger, text: str, trained_on: Collection[str]) -> set[int]:
     sentences, corrections = tagger.memory.sentences, tagger.memory.corrections
-    parts = [(0, len(text)), *(piece[:2] for piece in tagger.cut(text))]
+    bare = plain(text)
+    parts = [(0, len(text)), *(bare.original(Span(*piece[:2], ""))[:2] for piece in tagger.cut(bare.text))]
     stored = [
         (start, end)
         for start, end in parts

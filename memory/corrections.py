@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..text.comparing import Erasure, folded, stands_alone
+from ..text.edges import Habit, habits_of
 from ..text.errors import UserError
 from ..text.records import Record, Span, overlapping_pairs
 from .trie import Finder
@@ -43,6 +44,16 @@ class Corrections:
     @cached_property
     def types(self) -> set[str]:
         return {span.label for record in self.taught.values() for span in record.spans} | set(self.rules.values())
+
+    @cached_property
+    def habits(self) -> set[Habit]:
+        texts = self.taught.items()
+        return {
+            one
+            for text, record in texts
+            for s, e, label in record.spans
+            for one in habits_of(text[s], text[e - 1], label)
+        }
 
     def as_records(self, types: Sequence[str]) -> list[dict[str, Any]]:
         """A text that was labelled for all of a model's types does not list them."""

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text.comparing import folded
+from ..text.layout import plain_record
 from ..text.pieces import cut
 from ..text.records import Record, Span
 from ..text.settings import Settings
+from ..text.widths import in_width
 from .arrays import code_points
 
 MOST_CHARACTERS = 100_000
@@ -17,7 +19,7 @@ _LONGEST_UNIT = 2000  # a longer record is left out in parts, since the cost is 
 
 
 class Example(NamedTuple):
-    """A piece of a taught text.
+    """A piece of a taught text, without its layout.
 
     Attributes:
         unit: The same for the pieces that are left out together: a record's, and those of its copies.
@@ -32,8 +34,8 @@ class Example(NamedTuple):
     spans: tuple[Span, ...]
     types: tuple[str, ...]
 
-    def in_source(self, span: Span) -> Span:
-        return span.shifted(self.start)
+    def in_source(self, span: Span, taught: Mapping[str, Record]) -> Span:
+        return plain_record(taught[self.source])[1].original(span.shifted(self.start))
 
 
 class Seen(NamedTuple):
@@ -56,9 +58,10 @@ def examples_of(records: Iterable[Record], settings: Settings) -> list[Example]:
             continue
         room -= len(record.text)
         key = hashlib.sha256(folded(record.text).encode()).hexdigest()[:16]
-        for start, end, spans in labelled_pieces(record, settings):
+        bare = plain_record(record)[0]
+        for start, end, spans in labelled_pieces(bare, settings):
             unit = f"{key}-{start // _LONGEST_UNIT:04}"
-            examples.append(Example(unit, record.text, start, record.text[start:end], spans, record.types or ()))
+            examples.append(Example(unit, record.text, start, bare.text[start:end], spans, record.types or ()))
     return sorted(examples)
 
 
@@ -83,4 +86,4 @@ def labelled_pieces(record: Record, settings: Settings) -> list[tuple[int, int, 
 
 def laid_out(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The code points of pieces laid end to end, and where each begins."""
-    return code_points("".join(texts)), np.cumsum([0, *map(len, texts)])
+    return code_points("".join(map(in_width, texts))), np.cumsum([0, *map(len, texts)])

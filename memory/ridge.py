@@ -105,17 +105,29 @@ def through_centres(units: Sequence[Unit], ridge: float) -> Solution:
         features[rows] = _times_transposed(features[rows], whitening)
     factor = _factor(features.T @ features, ridge)
     fitted = _times(_times_transposed(targets.T @ features, factor), factor)
-    missed, left_out, start = targets - features @ fitted.T, [], 0
+    weights, missed = _times(fitted, whitening).T.copy(), targets - features @ fitted.T
+    # In the coordinates where the fit's covariance is the identity: each centre's weight, and below, each character.
+    of_centres = _times_transposed(_times(np.eye(len(centres), dtype=np.float32), whitening).T, factor)
+    start = 0
     for block in _blocks(units):
         size = sum(len(unit.targets) for unit in block)
-        own = _times_transposed(features[start : start + size], factor)
-        for unit, (first, last) in zip(block, _bounds(block), strict=True):
-            leverage = own[first:last] @ own[first:last].T
-            left_out.append(
-                unit.targets - np.linalg.solve(np.eye(last - first) - leverage, missed[start + first : start + last])
-            )
+        of_block = _times_transposed(features[start : start + size], factor)
+        for first, last in _bounds(block):
+            rows, own = slice(start + first, start + last), slice(*centres.searchsorted([start + first, start + last]))
+            missed[rows] = _missed_without(of_block[first:last], of_centres[own], missed[rows], weights[own])
         start += size
-    return Solution(centres, _times(fitted, whitening).T.copy(), np.concatenate(left_out).astype(np.float32))
+    return Solution(centres, weights, targets - missed)
+
+
+def _missed_without(characters: np.ndarray, centres: np.ndarray, missed: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What the fit would miss of a unit without its labels, and with its own centres' weights held at 0.
+
+    Left free, those would bend to fit other units, and say wild things of this one.
+    """
+    shared = characters @ centres.T
+    inverse = np.linalg.inv(np.eye(len(characters)) - characters @ characters.T)
+    missed, spread = inverse @ missed, inverse @ shared
+    return missed + spread @ np.linalg.solve(centres @ centres.T + shared.T @ spread, weights - shared.T @ missed)
 
 
 def _bounds(units: Sequence[Unit]) -> Iterator[tuple[int, int]]:

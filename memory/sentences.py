@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text.comparing import Erasure, folded
-from .arrays import code_points, ranges, type_of
+from .arrays import code_points, ranges, span_bounds, type_of
 from .distances import parts_of_speech
 from .mentions import MentionIndex
 from .ngrams import NgramIndex
@@ -108,6 +108,21 @@ class Sentences:
         for row, (start, end) in enumerate(pairwise(self.offsets)):
             rows.setdefault(self.token_ids[start:end].tobytes(), []).append(row)
         return rows
+
+    @property
+    def all_text(self) -> str:
+        return self.chars.tobytes().decode("utf-32-le")
+
+    @cached_property
+    def edges(self) -> set[tuple[str, str, int]]:
+        """The first and last character and the type's index of each mention that has no letter at an edge."""
+        starts, ends = span_bounds(self.tags)
+        firsts, lasts = (map(chr, self.chars[at].tolist()) for at in (starts, ends - 1))
+        return {
+            one
+            for one in zip(firsts, lasts, type_of(self.tags[starts]).tolist(), strict=True)
+            if not "".join(one[:2]).isalnum()
+        }
 
     def extent(self, row: int) -> slice:
         return slice(self.offsets[row], self.offsets[row + 1])

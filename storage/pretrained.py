@@ -19,6 +19,7 @@ from ..memory.sentences import Sentences
 from ..network.base import ModelWithMemory
 from ..text.errors import UserError
 from ..text.tags import label_maps
+from ..text.widths import is_mostly_full_width
 from .card import card_text
 from .checkpoints import STATE_FILE, checkpoints_in, remove_partial
 from .corrections_file import read_corrections, write_corrections
@@ -92,6 +93,8 @@ class StoredModel(ModelWithMemory):
             model.set_sentences(
                 Sentences(**{key: file.get_tensor(f"memory.{key}") for key in model.memory.sentences.arrays()})
             )
+        if config.full_width is None:
+            config.full_width = is_mostly_full_width(model.memory.sentences.all_text)
         path = optional(CORRECTIONS_FILE)
         corrections = read_corrections(path, config) if path else Corrections()
         path = optional(SOLVED_FILE) if corrections.taught else None

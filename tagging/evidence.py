@@ -46,7 +46,7 @@ def from_examples(solved: Solved, label: str, similar: np.ndarray, source: str) 
     cited = [(example, span, value) for example, span, value in terms if span][:_MOST_EXAMPLES]
     cited = cited or [(example, Span(0, len(example.text), "O"), value) for example, _, value in terms[:1]]
     return [
-        item(example.source, example.in_source(span), value, source)
+        item(example.source, example.in_source(span, solved.taught), value, source)
         for number, (example, span, value) in enumerate(cited)
         if value >= _MIN_WEIGHT or not number
     ]

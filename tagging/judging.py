@@ -33,22 +33,33 @@ def estimate(tagger: Tagger) -> dict[str, Any]:
             for table, spans in zip(counts, (wanted.intersection(predicted), predicted, wanted), strict=True):
                 for label, count in Counter(span.label for span in spans).items():
                     table[units[example.unit], types.index(label)] += count
-    draws = np.random.default_rng(0).poisson(size=(_RESAMPLES, len(units)))
 
     def figures(columns: slice, fewest: int) -> dict[str, Any]:
         right, total, count = hits[:, columns].sum(1), (found + support)[:, columns].sum(1), support[:, columns].sum()
         if len(units) < _FEWEST_TEXTS or count < fewest:
             return {"f1": None, "interval": None, "support": int(count)}
-        f1 = float(2 * right.sum() / total.sum())
-        # A right and a wrong entity more, at random weights, keep a spotless sample from claiming certainty.
-        extra = 2 * np.random.default_rng(1).exponential(size=(2, _RESAMPLES))
-        low, high = np.percentile((2 * draws @ right + extra[0]) / (draws @ total + extra.sum(0)), [2.5, 97.5])
-        return {"f1": f1, "interval": [min(float(low), f1), max(float(high), f1)], "support": int(count)}
+        return {
+            "f1": float(2 * right.sum() / total.sum()),
+            "interval": f1_interval(right, total),
+            "support": int(count),
+        }
 
     per_label = {label: figures(slice(kind, kind + 1), _FEWEST_OF_A_TYPE) for kind, label in enumerate(types)}
     for row in per_label.values():
         row["needs_more"] = row["support"] < _ENOUGH_OF_A_TYPE or (row["f1"] or 0) < _GOOD_F1
     return {**figures(slice(None), _FEWEST_ENTITIES), "per_label": per_label}
+
+
+def f1_interval(hits: np.ndarray, totals: np.ndarray) -> list[float]:
+    """The 95% interval of F1 by a bootstrap over texts, from each one's hits and its gold and predicted entities."""
+    generator = np.random.default_rng(0)
+    pairs, counts = np.unique(np.stack([2 * hits, totals], axis=1), axis=0, return_counts=True)
+    right, total = (generator.gamma(counts, size=(_RESAMPLES, len(counts))) @ pairs).T
+    # A right and a wrong entity more, at random weights, keep a spotless sample from claiming certainty.
+    extra = 2 * generator.exponential(size=(2, _RESAMPLES))
+    low, high = np.percentile((right + extra[0]) / (total + extra.sum(0)), [2.5, 97.5]).tolist()
+    f1 = float(2 * hits.sum() / max(totals.sum(), 1))
+    return [min(low, f1), max(high, f1)]
 
 
 def _left_out(tagger: Tagger, part: SolvedTypes) -> list[list[Span]]:
@@ -71,7 +82,7 @@ def _located(part: SolvedTypes, spans: Spans) -> list[tuple[int, Span]]:
 
 def doubts(tagger: Tagger) -> list[dict[str, Any]]:
     """Labels whose extent the others would sooner give another type, or `O` for none. `score` is by how much."""
-    found = {}
+    found, taught = {}, tagger.memory.corrections.taught
     for part in tagger.memory.solved.parts if tagger.memory.solved else ():
         for (number, span), strengths in zip(
             _located(part, part.labels), part.fitted.label_strengths.tolist(), strict=True
@@ -82,7 +93,7 @@ def doubts(tagger: Tagger) -> list[dict[str, Any]]:
             ]
             best, suggested = max([(_NO_ENTITY, "O"), *others])
             if (score := best - by_label[span.label]) > 0:
-                record, span = tagger.memory.corrections.taught[example.source], example.in_source(span)
+                record, span = taught[example.source], example.in_source(span, taught)
                 identity = {} if record.id is None else {"id": record.id}
                 found[record.text, span] = {
                     **identity,

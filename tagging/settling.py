@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from ..memory.corrections import Corrections
 from ..text.comparing import is_break
+from ..text.layout import Plain
 from ..text.records import Record, Span, first_come, without_overlaps
+from ..text.widths import in_width
 from .evidence import item
 
 
@@ -15,14 +17,29 @@ class Found(NamedTuple):
 
 
 def settled(
-    text: str, found: Mapping[Span, Found], corrections: Corrections, may_overlap: Callable[[Span, Span], bool]
+    text: str,
+    bare: Plain,
+    found: Mapping[Span, Found],
+    corrections: Corrections,
+    may_overlap: Callable[[Span, Span], bool],
 ) -> dict[Span, Found]:
+    # A correction is looked for in the text as it was typed, and as it is read.
+    readings = [Plain(text, range(len(text))), bare._replace(text=in_width(bare.text))]
+    readings = readings[: 1 + (readings[1].text != text)]
+    places = {one.original(span): (one, span) for one in reversed(readings) for span in corrections.taught_in(one.text)}
+    names = {
+        one.original(span): one.text[span.start : span.end]
+        for one in readings
+        for span in corrections.ruled_in(one.text)
+    }
+
     taught_at: dict[int, tuple[Span, Record]] = {}
     taught: dict[Span, Found] = {}
-    for place in without_overlaps(corrections.taught_in(text)):
-        record = corrections.taught[text[place.start : place.end]]
+    for place in without_overlaps(places):
+        reading, (start, end, _) = places[place]
+        record = corrections.taught[reading.text[start:end]]
         taught_at.update(dict.fromkeys(range(place.start, place.end), (place, record)))
-        taught.update({span.shifted(place.start): _dictated(record.text, span) for span in record.spans})
+        taught.update({reading.original(span.shifted(start)): _dictated(record.text, span) for span in record.spans})
 
     def runs_out(span: Span) -> bool:
         """A name that goes on past a taught text's edge is one that its labeller never saw."""
@@ -33,8 +50,8 @@ def settled(
         records = (taught_at[at][1] for at in range(span.start, span.end) if at in taught_at)
         return not any(span.label in (record.types or ()) for record in records) or runs_out(span)
 
-    rules = without_overlaps(filter(is_open, corrections.ruled_in(text)), corrections.shows)
-    ruled = {span: _dictated(text[span.start : span.end], span.shifted(-span.start)) for span in rules}
+    rules = without_overlaps(filter(is_open, names), corrections.shows)
+    ruled = {span: _dictated(names[span], Span(0, len(names[span]), span.label)) for span in rules}
     # Neighbouring windows may disagree about an entity's extent.
     free = without_overlaps(filter(is_open, found), may_overlap)
     kept = first_come([*ruled, *free], lambda *pair: ruled.keys().isdisjoint(pair) or corrections.shows(*pair))

@@ -16,10 +16,13 @@ from ..memory.ranker import logit, sigmoid
 from ..memory.retrieval import Retriever
 from ..memory.solved import Solved
 from ..memory.solved_types import FLOOR, LEAST_PROBABILITY
+from ..text.edges import Habit, habits_of, trimmed
 from ..text.errors import UserError
+from ..text.layout import plain
 from ..text.pieces import Piece, cut
 from ..text.records import Span, as_records, check_text, first_come
 from ..text.settings import Settings
+from ..text.widths import in_width
 from .backend import Backend
 from .decoding import Lattice, Segment, select, weighed
 from .evidence import from_examples, from_sentences
@@ -79,19 +82,29 @@ class Tagger:
             return self.solved().tag(texts, explain, batch_size, floor)
         for text in texts:
             check_text(text)
-        pieces = [(index, piece) for index, text in enumerate(texts) for piece in self.cut(text)]
-        strings = [texts[index][piece.start : piece.end] for index, piece in pieces]
+        plains, habits = list(map(plain, texts)), self._habits()
+        pieces = [(index, piece) for index, bare in enumerate(plains) for piece in self.cut(bare.text)]
+        strings = [plains[index].text[piece.start : piece.end] for index, piece in pieces]
         results: list[dict[Span, Found]] = [{} for _ in texts]
         for batch in self._batches(strings, batch_size):
             encoded = self.encode([strings[number] for number in batch], with_layers=self._solution is not None)
             for number, found in zip(batch, self._decode(encoded, explain, floor), strict=True):
                 index, piece = pieces[number]
-                moved = {span.shifted(piece.start): value for span, value in found.items()}
-                results[index].update({span: value for span, value in moved.items() if piece.owns(span)})
+                for span, value in found.items():
+                    if piece.owns(span := span.shifted(piece.start)) and (
+                        kept := trimmed(plains[index].text, span, habits)
+                    ):
+                        results[index][plains[index].original(kept)] = value
         return [
-            _entities(text, settled(text, found, self.memory.corrections, self.may_overlap), explain)
-            for text, found in zip(texts, results, strict=True)
+            _entities(text, settled(text, bare, found, self.memory.corrections, self.may_overlap), explain)
+            for text, bare, found in zip(texts, plains, results, strict=True)
         ]
+
+    def _habits(self) -> set[Habit]:
+        types, edges = self.settings.types, self.memory.sentences.edges
+        return self.memory.corrections.habits.union(
+            *(habits_of(first, last, types[kind]) for first, last, kind in edges)
+        )
 
     def cut(self, text: str) -> list[Piece]:
         return cut(text, self.settings.max_length, self.settings.overlap, self.settings.sentence_ends)
@@ -107,7 +120,7 @@ class Tagger:
 
     def encode(self, pieces: Sequence[str], rows: np.ndarray | None = None, with_layers: bool = False) -> Encoded:
         """Run the network on a batch, with the given rows of the memory or with those that it retrieves."""
-        token_ids = self.tokenize(list(pieces))
+        token_ids = self.tokenize([in_width(piece, bool(self.settings.full_width)) for piece in pieces])
         if list(map(len, token_ids)) != list(map(len, pieces)):
             raise UserError("the tokenizer must give one token for each character; use the model's own")
         input_ids, mask = padded(token_ids, self.settings)
@@ -232,6 +245,8 @@ class Tagger:
 
     def attention(self, text: str, start: int, end: int) -> tuple[str, str, np.ndarray] | None:
         """A span's piece, the memory sentence that the span read most, and the (piece, sentence) attention weights."""
+        bare = plain(text)
+        text, (start, end, _) = bare.text, bare.within(Span(start, end, ""))
         for piece in filter(lambda piece: piece.owns(Span(start, end, "")), self.cut(text)):
             encoded = self.encode([text[piece.start : piece.end]])
             if encoded.rows is not None and encoded.attention is not None and encoded.rows.max() >= 0:

@@ -61,6 +61,10 @@ def check_size(records: Sequence[Record]) -> None:
         )
 
 
+def centre_of(look: Look) -> Layers:
+    return mean_of([layers for _, layers, _ in look(_PLAIN_TEXT)])
+
+
 def solve(memory: Memory, settings: Settings, look: Look) -> Solved | None:
     """Encodes only what the memory's earlier solution has not seen, and solves only what has changed."""
     records, earlier = memory.corrections.taught, memory.solved
@@ -74,7 +78,7 @@ def solve(memory: Memory, settings: Settings, look: Look) -> Solved | None:
             older,
             MOST_CHARACTERS,
         )
-    centre = earlier.centre if earlier else mean_of([layers for _, layers, _ in look(_PLAIN_TEXT)])
+    centre = earlier.centre if earlier else centre_of(look)
     texts = dict.fromkeys(example.text for example in examples)
     seen = {text: earlier.seen[text] for text in texts if text in earlier.seen} if earlier else {}
     for text, layers, found in look([text for text in texts if text not in seen]):

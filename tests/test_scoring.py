@@ -6,7 +6,7 @@ from hypothesis import given
 from strategies import records
 
 from amn_ner.data_prep.splits import hold_out
-from amn_ner.evaluation.metrics import score
+from amn_ner.evaluation.metrics import f1_interval, score
 from amn_ner.text.records import Record
 
 
@@ -94,3 +94,35 @@ def test_a_split_keeps_a_texts_copies_together_and_a_types_only_example_in_train
     kept, held = hold_out([Record.from_dict(item) for item in [*STORIES, *spaced, marked("[星河|shop]")]], 80, seed)
     assert len(held) == 80 and "星河" in [one.text for one in kept]
     assert {one.text.strip() for one in kept}.isdisjoint(one.text.strip() for one in held)
+
+
+def test_types_are_renamed_and_kept_on_both_sides(cli, trained, tmp_path):
+    gold = write_jsonl(
+        tmp_path / "gold", [marked("[周岚|PER]明天去[西安|LOC]。"), marked("[唐果|PER]明天[去|ACT]杭州。")]
+    )
+    assert "share no type" in cli("evaluate", trained, gold, status=2)[1]
+    out, err = cli("evaluate", trained, gold, "--map_types", "人名=PER", "--types", "PER", "--json")
+    scores = json.loads(out)
+    assert (scores["f1"], list(scores["per_label"])) == (1, ["PER"])
+    assert scores["interval"][0] < 0.7 and "sample is small" in err
+    tagged = cli("tag", trained, gold, "--map_types", "人名=X,geo-city=X", "--types", "X")[0]
+    assert spans(parse_jsonl(tagged)[0]["entities"]) == [(0, 2, "X"), (5, 7, "X")]
+    assert "none of --types PER" in cli("tag", trained, gold, "--types", "PER", status=2)[1]
+
+
+def test_the_interval_narrows_with_the_sample():
+    def width(count):
+        gold = [Record.from_dict(STORIES[0])] * count
+        low, high = f1_interval(gold, [record.spans[: number % 3] for number, record in enumerate(gold)])
+        assert low < 2 / 3 < high
+        return high - low
+
+    assert width(3000) == pytest.approx(width(30) / 10, rel=0.25)
+
+
+def test_the_report_fits_the_terminal(cli, tmp_path, monkeypatch):
+    gold, found = ([marked(f"[西安|organization{(kind + shift) % 12}]") for kind in range(12)] for shift in (0, 1))
+    monkeypatch.setenv("COLUMNS", "80")
+    out = cli("score", write_jsonl(tmp_path / "gold", gold), write_jsonl(tmp_path / "found", found))[0]
+    assert max(map(len, out.splitlines())) <= 80
+    assert ["organization3", "0", "0", "0", "1", "organization4"] in map(str.split, out.splitlines())

@@ -3,14 +3,16 @@
 import re
 import unicodedata
 
-_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]+")
+from .layout import INVISIBLE
+
+_UNSEEN = re.compile(rf"[\s{INVISIBLE}]+")
 # A shorter text may well be part of a longer name, so it stands in another only between punctuation or spaces.
 _MIN_EMBEDDED_LENGTH = 6
 
 
 def folded(text: str) -> str:
     """Equal for texts that differ only in those ways. The parts of a text fold to the parts of its folded form."""
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _UNSEEN.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
 def is_break(text: str, position: int) -> bool:

@@ -1,7 +1,7 @@
 """The one record that every part shares: a text and its labelled spans."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
@@ -162,3 +162,15 @@ def as_records(items: Any) -> list[Record]:
 def as_spans(entities: Iterable[Mapping[str, Any]]) -> list[Span]:
     """Of entities as the tagger gives them."""
     return [Span(entity["start"], entity["end"], entity["entity_group"]) for entity in entities]
+
+
+def retyped(
+    entities: list[dict[str, Any]], renaming: Mapping[str, str], kept: Collection[str] | None
+) -> list[dict[str, Any]]:
+    """The tagger's entities with their types renamed, and then only some kept. Of two that become one, the surer."""
+    if not (renaming or kept):
+        return entities
+    renamed = [one | {"entity_group": renaming.get(one["entity_group"], one["entity_group"])} for one in entities]
+    renamed.sort(key=lambda one: one["score"])
+    by_span = dict(zip(as_spans(renamed), renamed, strict=True))
+    return [by_span[span] for span in sorted(by_span) if not kept or span.label in kept]

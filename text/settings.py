@@ -18,6 +18,7 @@ _FIXED_CHOICES: dict[str, tuple[Any, ...]] = {
     "encoder_type": ("transformer", "bilstm", "onnx"),
     "head": ("crf", "none"),
     "pos_tagger": ("rjieba",),
+    "full_width": (True, False, None),
     "self_attention": (True, False),
 }
 _RANGES: list[tuple[str, Any, str, Callable[[Any], bool]]] = [
@@ -76,6 +77,7 @@ class Settings:
         max_length: Characters in a piece, without the two special tokens.
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
+        full_width: Whether Latin letters and digits are read in full width. None takes the memory's usual width.
         span_threshold: Entities are the spans that are more probable than this. None takes those of the best path.
         span_temperature: Divides the CRF's scores for that choice.
         string_weight: In that choice, a span's odds are multiplied by this power of the odds that the memory labels
@@ -110,6 +112,7 @@ class Settings:
     max_length: int = 128
     overlap: int = 32
     sentence_ends: str = SENTENCE_ENDS
+    full_width: bool | None = None
     span_threshold: float | None = 0.4
     span_temperature: float = 1.0
     string_weight: float = 0.0

@@ -10,13 +10,14 @@ from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
 from amn_ner.text.errors import UserError
+from amn_ner.text.layout import plain_record
 from amn_ner.text.records import Record, without_overlaps
 
 logger = logging.getLogger("amn_ner")
 
 
 def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
-    """The training records, without overlapping spans, and the validation records, as they are."""
+    """The training records, without layout and overlapping spans, and the validation records, as they are."""
     reading = ReadOptions.of(vars(args))
     validation: list[Record] = []
     if args.dataset_name:
@@ -32,7 +33,7 @@ def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
             logger.warning("Nothing is held out for validation, since each text has some type's only examples.")
     if not any(record.spans for record in train):
         raise UserError(f"{args.train_file or args.dataset_name} leaves no entity to train on")
-    return _flattened(train), validation
+    return _flattened([plain_record(record)[0] for record in train]), validation
 
 
 def _flattened(records: Sequence[Record]) -> list[Record]:

@@ -12,7 +12,9 @@ from transformers import AutoConfig, AutoModel
 from amn_ner.configuration_amn import AMNConfig
 from amn_ner.memory.arrays import padded
 from amn_ner.text.errors import UserError
+from amn_ner.text.layout import plain
 from amn_ner.text.records import Record
+from amn_ner.text.widths import in_width
 
 logger = logging.getLogger("amn_ner")
 DEFAULT_ENCODER = "google-bert/bert-base-chinese"
@@ -39,12 +41,15 @@ def longest_piece(encoder_config: Any, tokenizer: Any) -> int:
     return min(encoder_config.max_position_embeddings - skipped, tokenizer.model_max_length) - 2
 
 
-def special_tokens(tokenizer: Any) -> dict[str, Any]:
-    return {name: getattr(tokenizer, name) for name in ("pad_token_id", "cls_token_id", "sep_token_id")}
+def token_settings(tokenizer: Any) -> dict[str, Any]:
+    special = {name: getattr(tokenizer, name) for name in ("pad_token_id", "cls_token_id", "sep_token_id")}
+    return {**special, "full_width": False}  # the width that encoders were mostly pretrained on
 
 
 def check_vocabulary(name: str, tokenizer: Any, records: Sequence[Record]) -> None:
-    characters, counts = np.unique(list("".join("".join(one.text.split()) for one in records)), return_counts=True)
+    characters, counts = np.unique(
+        list("".join("".join(in_width(plain(one.text).text).split()) for one in records)), return_counts=True
+    )
     token_ids = np.array(tokenizer("".join(characters), add_special_tokens=False, verbose=False)["input_ids"])
     share = counts[token_ids == tokenizer.unk_token_id].sum() / max(counts.sum(), 1)
     message = f"the vocabulary of {name} lacks {share:.0%} of the characters in the data"

@@ -22,7 +22,7 @@ from amn_ner.training.encoder import (
     check_vocabulary,
     load_encoder,
     longest_piece,
-    special_tokens,
+    token_settings,
 )
 
 ENOUGH_TO_TRAIN = 2000  # entities: where `train` draws ahead, in docs/results.md
@@ -67,7 +67,7 @@ def blank(name: str = DEFAULT_ENCODER, layers: int | None = None, **pipeline_opt
         max_length=max_length,
         overlap=min(_OVERLAP, max_length // 2),
         training_summary={"base_model": None if Path(name).exists() else name},
-        **special_tokens(tokenizer),
+        **token_settings(tokenizer),
         **label_maps([]),
     )
     with torch.device("meta"):  # spares a second of drawing weights that would be replaced

@@ -15,7 +15,7 @@ from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
-from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece, special_tokens
+from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece, token_settings
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 
@@ -44,7 +44,7 @@ def new_model(
         self_attention=args.self_attention == "on" if args.self_attention else has_memory,
         enhanced_type=args.enhanced_type,
         type_size=type_size or AMNConfig.type_size,
-        **special_tokens(tokenizer),
+        **token_settings(tokenizer),
         **label_maps(sorted({span.label for record in records for span in record.spans})),
         **piece_settings(records, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,

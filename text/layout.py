@@ -1,0 +1,118 @@
+"""A text without what is only layout: invisible characters, spaces between all characters, and hard line wraps."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from .records import Record, Span
+
+INVISIBLE = "\u00ad\u200b-\u200f\u2060\ufeff"
+_INVISIBLE = re.compile(f"[{INVISIBLE}]+")
+_HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
+_SPACES = " \u00a0\u3000"
+_SPACED_PAIR, _TIGHT_PAIR = (re.compile(f"[{_HAN}](?={gap}[{_HAN}])") for gap in (f"[{_SPACES}]+", ""))
+_GAP = re.compile(rf"(?<=\S)[{_SPACES}]+")
+_LINE = re.compile(r"([^\r\n]*)(\r?\n|\r|$)")
+_PROSE_MARK = re.compile("[，。；：！？、,;!?]")
+_SENTENCE_END = re.compile("[。！？!?][”’」』）)]*$")
+_FEWEST_GAPS, _SPACED_SHARE = 3, 0.9
+_NARROWEST_WRAP = 8
+
+
+class Plain(NamedTuple):
+    """`kept` has the offset in the untouched text of each character that stayed."""
+
+    text: str
+    kept: Sequence[int]
+
+    def original(self, span: Span) -> Span:
+        return Span(self.kept[span.start], self.kept[span.end - 1] + 1, span.label)
+
+    def within(self, span: Span) -> Span:
+        """A span of the untouched text, which is empty if nothing of it stayed."""
+        return Span(bisect_left(self.kept, span.start), bisect_left(self.kept, span.end), span.label)
+
+
+def plain(text: str) -> Plain:
+    result = Plain(text, range(len(text)))
+    for find in (_invisible, _spacing, _wraps):
+        if dropped := {position for bounds in find(result.text) for position in range(*bounds)}:
+            kept = [position for position in range(len(result.text)) if position not in dropped]
+            result = Plain("".join(result.text[at] for at in kept), [result.kept[at] for at in kept])
+    return result
+
+
+def plain_record(record: Record) -> tuple[Record, Plain]:
+    """A record that labels nothing but layout somewhere stays as it is."""
+    bare = plain(record.text)
+    moved = {span: bare.within(span) for span in record.spans}
+    if bare.text == record.text or any(span.start == span.end for span in moved.values()):
+        return record, Plain(record.text, range(len(record.text)))
+    places = {moved[span]: where for span, where in record.span_places.items() if span in moved}
+    return replace(record, text=bare.text, spans=tuple(moved.values()), span_places=places), bare
+
+
+def _invisible(text: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _INVISIBLE.finditer(text))
+
+
+def _spacing(text: str) -> Iterator[tuple[int, int]]:
+    """In a text or a line with a space after nearly every character. Of a wider gap, one space is meant."""
+
+    def is_spaced(part: str) -> bool:
+        spaced = len(_SPACED_PAIR.findall(part))
+        return spaced >= _FEWEST_GAPS and spaced >= _SPACED_SHARE * (spaced + len(_TIGHT_PAIR.findall(part)))
+
+    if _SPACED_PAIR.search(text):
+        whole = is_spaced(text)
+        for line in _LINE.finditer(text):
+            if whole or is_spaced(line[1]):
+                gaps = (gap.span() for gap in _GAP.finditer(text, *line.span(1)))
+                yield from ((start + (end - start > 1), end) for start, end in gaps)
+
+
+def _wraps(text: str) -> list[tuple[int, int]]:
+    """The line ends of prose that is cut at one width, in characters or in a terminal's columns."""
+    if text.count("\n") < 2:
+        return []
+    lines = [line for line in _LINE.finditer(text) if line[1].strip()]
+    full = _full_lines(lines, len, 0) or _full_lines(lines, _columns, 1)
+    return [
+        line.span(2)
+        for line in full
+        if text[line.end() : line.end() + 2].strip()
+        and text[line.end()] not in "\r\n\u3000"
+        and not _SENTENCE_END.search(line[1])
+    ]
+
+
+def _full_lines(lines: Sequence[re.Match[str]], measure: Callable[[str], int], slack: int) -> list[re.Match[str]]:
+    widths = [measure(line[1]) for line in lines]
+    weight = Counter[int]()
+    for width in widths:
+        weight[width] += width
+    usual = max(weight, key=weight.__getitem__, default=0)
+    # A mark may hang over the edge, since no line should begin with one.
+    full = [
+        line
+        for line, width in zip(lines[:-1], widths, strict=False)
+        if abs(width - usual) <= slack
+        or (_PROSE_MARK.match(line[1][-1]) and abs(measure(line[1][:-1]) - usual) <= slack)
+    ]
+    cut = [line for line in full if not _PROSE_MARK.match(line[1][-1])]
+    if len(cut) < max(2, len(full) / 2) or max(len(line[1]) for line in cut) < _NARROWEST_WRAP:
+        return []
+    marks = [{mark.start() for mark in _PROSE_MARK.finditer(line[1])} for line in full]
+    # A list has no marks in its lines, or has them in columns.
+    is_prose = (any(marks) or bool(_SENTENCE_END.search(lines[-1][1]))) and not set.intersection(*marks)
+    longer = sum(width for width in widths if width > usual + slack + 2)
+    fills = sum(measure(line[1]) for line in full) >= 0.45 * sum(widths) and longer <= 0.1 * sum(widths)
+    return full if is_prose and fills else []
+
+
+def _columns(line: str) -> int:
+    return len(line) + sum(unicodedata.east_asian_width(char) in ("W", "F", "A") for char in line)
