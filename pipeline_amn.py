@@ -139,7 +139,7 @@ class AMNPipeline(Pipeline):
         unmatched: list[str] = []
 
         def without(tagger: Tagger) -> Any:
-            memory, unmatched[:] = tagger.memory.without(as_records(records), training)
+            memory, unmatched[:] = tagger.memory.without(as_records(records), training, tagger.settings.trained_types)
             return memory
 
         self.model.teach(without)

@@ -14,6 +14,8 @@ TABLES = {
     "precision": "how entities depend on the batch and the precision",
     "evidence": "whether the evidence matters to the score",
     "corrections": "what corrections fix and cost",
+    "teaching": "corrections on other domains, new types, and their cost in time",
+    "typed": "F1 on text as it is typed",
     "rules": "what 50,000 hard rules cost",
     "continuing": "a new type by training",
     "speed": "time and RAM against the stock pipeline",

@@ -1,7 +1,7 @@
 """What a user has taught a model without training it: labelled texts and hard rules."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -107,11 +107,13 @@ class Corrections:
     def _folded_texts(self) -> set[str]:
         return {key for _, key, _ in self._folded[0]}
 
-    def without(self, texts: set[str], names: set[str]) -> "Corrections":
-        taught = {text: record for text, record in self.taught.items() if text not in texts}
-        return Corrections(
-            taught if texts else self.taught, {name: one for name, one in self.rules.items() if name not in names}
-        )
+    def without(self, texts: set[str], names: set[str], trained: Collection[str]) -> "Corrections":
+        """A type that was not `trained` goes with its last example, also from what the others were labelled for."""
+        taught = {text: record for text, record in self.taught.items() if text not in texts} if texts else self.taught
+        rest = Corrections(taught, {name: label for name, label in self.rules.items() if name not in names})
+        if gone := self.types.difference(rest.types, trained):
+            taught = {text: replace(one, types=tuple({*(one.types or ())} - gone)) for text, one in taught.items()}
+        return Corrections(taught, rest.rules)
 
     def may_overlap(self, left: Span, right: Span) -> bool:
         """Whether the taught texts show two such spans together, or never say that their types exclude each other."""

@@ -28,7 +28,9 @@ class Memory:
     def is_solved(self) -> bool:
         return self.solved.taught is self.corrections.taught if self.solved else not self.corrections.taught
 
-    def without(self, records: Iterable[Record], training: bool) -> tuple["Memory", list[str]]:
+    def without(
+        self, records: Iterable[Record], training: bool, trained_types: Sequence[str]
+    ) -> tuple["Memory", list[str]]:
         """Without the corrections that the records name, and the texts that matched nothing.
 
         Args:
@@ -47,7 +49,7 @@ class Memory:
             rows.update(held)
             if not held and not any(map(any, named)):
                 unmatched.append(record.text)
-        memory = replace(self, corrections=self.corrections.without(texts, names), erased=tuple(erased))
+        memory = replace(self, corrections=self.corrections.without(texts, names, trained_types), erased=tuple(erased))
         return memory.with_sentences(self.sentences.without(rows)) if rows else memory, unmatched
 
     def with_sentences(self, sentences: Sentences) -> "Memory":
@@ -57,9 +59,9 @@ class Memory:
     def emptied(self) -> "Memory":
         return Memory(self.sentences.without(range(len(self.sentences))), erased=("",))
 
-    def erasing(self, erased: Sequence[str]) -> "Memory":
+    def erasing(self, erased: Sequence[str], trained_types: Sequence[str]) -> "Memory":
         """With another memory's `erased` done to this one too."""
-        return self.emptied() if "" in erased else self.without(map(Record, erased), training=True)[0]
+        return self.emptied() if "" in erased else self.without(map(Record, erased), True, trained_types)[0]
 
     @property
     def size(self) -> tuple[int, int, int]:

@@ -197,7 +197,7 @@ class StoredModel(ModelWithMemory):
         remove_partial(folder)
         for checkpoint in filter(holds_model, checkpoints_in(folder)):
             model = type(self).from_pretrained(checkpoint)
-            before, model.memory = model.memory, model.memory.erasing(erased)
+            before, model.memory = model.memory, model.memory.erasing(erased, model.config.trained_types)
             if model.memory.size != before.size:
                 (checkpoint / STATE_FILE).unlink(missing_ok=True)  # resuming would bring the text back
                 model.save_pretrained(checkpoint)

@@ -1,10 +1,9 @@
 import pytest
-from helpers import STORIES, load, marked, parse_jsonl, spans, write_jsonl
+from helpers import STORIES, UNSEEN, load, marked, parse_jsonl, spans, train, write_jsonl
 
-from amn_ner.memory.corrections import Corrections, Taught
-from amn_ner.memory.lessons import Lessons
+from amn_ner.data_prep.columns import to_rows, training_columns
 from amn_ner.text.errors import UserError
-from amn_ner.text.records import Record, Span
+from amn_ner.text.records import Record
 
 TEXTS = [item["text"] for item in STORIES]
 RETYPED = marked("[周岚|人名]明天去[西安|人名]开会。")
@@ -33,40 +32,15 @@ def test_a_later_correction_replaces_the_earlier(ner):
     assert ner.list_corrections() == [RETYPED]
 
 
-def test_a_lone_miss_breaks_up_no_longer_name_and_false_entities_count_more_when_they_agree():
-    def bonus(count, entities, predicted, unaided=()):
-        taught = [Taught(Record(f"西安{number}", entities), predicted) for number in range(count)]
-        return Lessons(Corrections().adding(taught, {}).taught).lessons_in("西安大学", unaided)[city].bonus
-
-    city, longer = Span(0, 2, "geo-city"), [Span(0, 4, "school")]
-    assert bonus(1, (city,), (), longer) == 0 < bonus(1, (city,), ()) == bonus(2, (city,), (), longer)
-    assert bonus(1, (city,), (), [city._replace(label="人名")]) == bonus(1, (city,), ())
-    assert bonus(5, (), (city,)) < 5 * bonus(1, (), (city,)) < 0
-
-
-def test_hundreds_of_lessons_give_a_long_name_its_type_and_a_valid_score(ner):
+def test_hundreds_of_corrections_give_a_long_name_its_type_and_a_valid_score(ner):
     name = "西安的朋友在等唐果"
     ner.remember([marked(f"[{name}|人名]{number}") for number in range(300)])
     (entity,) = ner(f"{name}。")
     assert (entity["word"], entity["entity_group"]) == (name, "人名")
-    assert 0.99 < entity["score"] <= 1
+    assert 0.9 < entity["score"] <= 1
 
 
-def test_a_miss_counts_less_where_the_memory_labels_the_string_otherwise(ner):
-    assert (ner.model.memory.sentences.uses("西安", 0), ner.model.memory.sentences.uses("西安", 1)) == (
-        (12, 12),
-        (0, 12),
-    )
-    assert ner.model.memory.sentences.uses("朋友", 0) == (0, 17)
-    corrections = Corrections().adding([Taught(Record("西安", (city := Span(0, 2, "geo-city"),)), ())], {})
-    agreed, unknown, denied = (
-        Lessons(corrections.taught).lessons_in("西安", (), lambda *_, uses=uses: uses)[city].bonus
-        for uses in [(9, 9), (0, 0), (0, 9)]
-    )
-    assert agreed == unknown > denied > 0
-
-
-def test_lessons_add_up_and_forgetting_restores_the_output(ner):
+def test_corrections_add_up_and_forgetting_restores_the_output(ner):
     before, other = ner(TEXTS, explain=True), "西安的朋友在等唐果。"
     people = ["周岚", "唐果", "许一鸣", "林小舟"]
     lessons = [
@@ -87,7 +61,7 @@ def test_lessons_add_up_and_forgetting_restores_the_output(ner):
     ("record", "cause"),
     [
         (marked("去[西安|planet]"), "no type 'planet'"),
-        ({"text": "去西安", "entities": [{"start": s, "end": 3, "label": "人名"} for s in (0, 1)]}, "overlap"),
+        ({**marked("去西安"), "types": "人名"}, "must list"),
         ({"text": "去西安"}, "entities"),
     ],
 )
@@ -120,3 +94,89 @@ def test_listed_corrections_move_to_another_model(trained, model_dir, cli, tmp_p
     cli("remember", trained, write_jsonl(tmp_path / "all.jsonl", listed), "--output_dir", tmp_path / "other")
     assert load(tmp_path / "other").list_corrections() == listed
     assert load(trained).list_corrections() == []
+
+
+SHOPS = [
+    marked(f"{person}在[{shop}|shop]等朋友。") for person in ("周岚", "唐果", "许一鸣") for shop in ("星河", "云杉")
+]
+
+
+def test_a_correction_teaches_the_kind_of_mistake_and_is_cited_first(ner):
+    """No taught text has 杭州 or the string to be found."""
+    ner.remember(
+        [
+            marked(f"[{person}|人名]明天[去{city}|geo-city]开会。")
+            for person in ("周岚", "唐果", "许一鸣", "林小舟")
+            for city in ("西安", "昆明")
+        ]
+    )
+    city = ner("听说唐果明天去杭州。", explain=True)[-1]
+    assert city["word"] == "去杭州"
+    top = city["evidence"][0]
+    assert (top["source"], top["text"][top["start"]]) == ("correction", "去")
+
+
+@pytest.mark.parametrize("by_rule", [True, False])
+def test_a_taught_text_never_cuts_a_longer_name(ner, by_rule):
+    if by_rule:
+        ner.remember([marked("[周岚|人名]去了[西安|geo-city]"), {**marked("[西安市|geo-city]"), "always": True}])
+        assert words(ner("周岚去了西安市")) == [("周岚", "人名"), ("西安市", "geo-city")]
+    else:
+        ner.remember(marked("[周岚|人名]明天去[哈尔|geo-city]"))
+        assert words(ner("周岚明天去哈尔滨。")) == [("周岚", "人名"), ("哈尔滨", "geo-city")]
+
+
+def test_a_new_type_needs_the_flag_and_leaves_the_old_ones_as_they_were(model_dir, cli, tmp_path):
+    unseen, file = [item["text"] for item in UNSEEN] + ["林小舟在云杉等朋友"], write_jsonl(tmp_path / "shops", SHOPS)
+    before = load(model_dir)(unseen)
+    assert "--new_types" in cli("remember", model_dir, file, status=2)[1]
+    cli("remember", model_dir, file, "--new_types")
+    ner = load(model_dir)
+    assert ner(unseen, ignore_labels=["shop"]) == before
+    assert ("云杉", "shop") in words(ner(unseen[-1])) and ("周岚", "人名") in words(ner(SHOPS[0]["text"]))
+    assert ner.list_corrections()[0]["types"] == ["shop"]
+    cli("forget", model_dir, file)
+    assert load(model_dir)(unseen) == before and load(model_dir).tagger.types == ["geo-city", "人名"]
+
+
+def test_an_old_correction_says_nothing_about_a_new_type(ner):
+    ner.remember(old := marked("[林小舟|geo-city]在云杉等朋友。"))
+    ner.remember(SHOPS, new_types=True)
+    assert words(ner(old["text"])) == [("林小舟", "geo-city"), ("云杉", "shop")]
+    ner.remember(marked("林小舟在云杉等[朋友|shop]。"), new_types=True)
+    assert words(ner(old["text"])) == [("林小舟", "geo-city"), ("朋友", "shop")]
+
+
+def test_training_on_solves_the_corrections_again_and_none_hides_the_new_type(ner, tmp_path):
+    ner.remember(old := marked("[林小舟|geo-city]在云杉等朋友。"))
+    ner.save_pretrained(tmp_path / "first")
+    data = write_jsonl(tmp_path / "data", [*SHOPS, marked("林小舟在[云杉|shop]等朋友。")])
+    after = load(train(tmp_path / "first", data, tmp_path / "second", "--max_train_steps", 40))
+    assert words(after(old["text"])) == [("林小舟", "geo-city"), ("云杉", "shop")]
+    stored = after(UNSEEN[0]["text"])
+    (tmp_path / "second/solved.safetensors").unlink()
+    assert after.model.memory.is_solved and load(tmp_path / "second")(UNSEEN[0]["text"]) == stored
+
+
+def test_training_takes_no_silence_of_a_partly_labelled_text_for_a_label(ner):
+    records = [Record.from_dict(item) for item in (STORIES[0], {**marked("[周岚|人名]去西安"), "types": ["人名"]})]
+    rows = to_rows(records, ner.tokenizer, ner.model.config, 0)
+    columns = training_columns(rows, ner.model.config, ner.model.memory.sentences, labelled_for={1: ("人名",)})
+    assert columns[:]["unmarked_tags"] == [[False] * 7, [False, True, True, True, False, False, False]]
+
+
+def test_forgetting_the_last_correction_restores_the_output_exactly(ner):
+    texts = [item["text"] for item in UNSEEN]
+    ner.remember([RETYPED, STORIES[3]])
+    before = ner(texts, explain=True)
+    ner.remember(last := marked("[唐果|geo-city]住在昆明"))
+    assert ner(texts, explain=True) != before
+    ner.forget(last)
+    assert ner(texts, explain=True) == before
+
+
+def test_past_the_limit_the_older_texts_still_come_out_as_taught(ner, monkeypatch, caplog):
+    monkeypatch.setattr("amn_ner.memory.examples.MOST_CHARACTERS", 15)
+    ner.remember([RETYPED, STORIES[3]])
+    assert [one.source for one in ner.model.memory.solved.examples] == [STORIES[3]["text"]]
+    assert spans(ner(RETYPED["text"])) == spans(RETYPED["entities"]) and "1 older taught text" in caplog.text

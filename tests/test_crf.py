@@ -24,13 +24,12 @@ def segments(tags):
     return [tuple(span) for span in tags_to_spans(np.array(tags), [0, 1])]
 
 
-def every_path(emissions, transitions, bonuses=()):
+def every_path(emissions, transitions):
     return {
         tags: transitions.start[tags[0]]
         + emissions[range(len(tags)), tags].sum()
         + sum(transitions.between[move] for move in pairwise(tags))
         + transitions.end[tags[-1]]
-        + sum(bonuses[segment] for segment in segments(tags) if segment in bonuses)
         for tags in product(range(len(NAMES)), repeat=len(emissions))
         if is_legal(tags)
     }
@@ -41,14 +40,13 @@ def test_both_decoders_and_span_probabilities_equal_brute_force(seed):
     random, temperature = np.random.default_rng(seed), [1.0, 1.7][seed % 2]
     transitions = Transitions(random.normal(size=7), random.normal(size=(7, 7)), random.normal(size=7))
     batch = [2 * random.normal(size=(length, 7)) for length in (4, 1, 3)]
-    bonuses = [{(1, 4, 0): 3.0, (0, 2, 1): -2.0, (2, 3, 1): 1.0}, {}, {}] if seed > 3 else [{}] * 3
     wanted = [
         [(start, end, kind) for end in range(len(scores) + 1) for start in range(end) for kind in (0, 1)]
         for scores in batch
     ]
-    lattice = Lattice(batch, transitions, bonuses, temperature)
+    lattice = Lattice(batch, transitions, temperature)
     for row, (best, probabilities) in enumerate(zip(lattice.best(), lattice.probabilities(wanted), strict=True)):
-        paths = every_path(batch[row], transitions, bonuses[row])
+        paths = every_path(batch[row], transitions)
         assert best == segments(max(paths, key=paths.get))
         weights = [(segments(tags), np.exp(score / temperature)) for tags, score in paths.items()]
         total = sum(weight for _, weight in weights)

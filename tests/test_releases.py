@@ -51,11 +51,16 @@ def assert_alike(after, before):
 
 
 def test_a_releases_models_give_the_same_entities_and_scores(release):
+    """Only a taught text's effect on other texts may differ from what it was."""
     root, answers = release
     for name, before in answers.items():
         ner = load(root / name)
-        assert_alike(ner(TEXTS), before)
-        assert ner.list_corrections() == ([] if name == "trained" else [TAUGHT, {**RULE, "always": True}])
+        if name != "trained":
+            assert ner.list_corrections() == [TAUGHT, {**RULE, "always": True}]
+            assert_alike(ner(TEXTS)[:1], before[:1])
+            assert ner(UNSEEN[1])[-1] == before[3][-1] and before[3][-1]["word"] == "下雨"
+            ner.forget([TAUGHT, RULE])
+        assert_alike(ner(TEXTS), answers["trained"])
 
 
 def test_a_releases_model_is_taught_and_erased_and_still_runs_as_remote_code(release, cli, tmp_path):

@@ -80,7 +80,7 @@ def _wraps(text: str) -> list[tuple[int, int]]:
     if text.count("\n") < 2:
         return []
     lines = [line for line in _LINE.finditer(text) if line[1].strip()]
-    full = _full_lines(lines, len, 0) or _full_lines(lines, _columns, 1)
+    full = max(_full_lines(lines, len, 0), _full_lines(lines, _columns, 1), key=len)
     return [
         line.span(2)
         for line in full
