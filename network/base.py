@@ -39,6 +39,14 @@ class ModelWithMemory(PreTrainedModel):
         super().__init__(config)
         self.memory = Memory(Sentences.of_rows([], config.stored_key_size))
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters(), torch.empty(0)).device  # a learnt model's export has no parameters
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.parameters(), torch.empty(0)).dtype
+
     def set_sentences(self, sentences: Sentences) -> None:
         added = {self.config.types.index(label): first for label, first in self.config.labelled_from.items()}
         if sentences.labelled_from != added:

@@ -142,7 +142,7 @@ class StoredModel(ModelWithMemory):
         with locked(folder):
             memory = self.memory  # read under the lock, so that of two threads' saves the later has the later memory
             self._check_nothing_is_lost(folder, memory, overwrite)
-            keeping = TOKENIZER_FILES if weights else (*TOKENIZER_FILES, WEIGHTS_FILE, ONNX_FILE)
+            keeping = TOKENIZER_FILES if weights is not None else (*TOKENIZER_FILES, WEIGHTS_FILE, ONNX_FILE)
             with staged(folder, keeping) as scratch:
                 self._write(scratch, memory, weights, folder.resolve().name, folder / CARD_FILE)
             self.stamps[folder.resolve()] = stamp(folder)
@@ -171,7 +171,7 @@ class StoredModel(ModelWithMemory):
         self, to: Path, memory: Memory, weights: dict[str, torch.Tensor] | None, name: str, card: Path | None
     ) -> None:
         config = self.config
-        if weights:
+        if weights is not None:
             arrays = {f"memory.{key}": torch.from_numpy(array) for key, array in memory.sentences.arrays().items()}
             tensors = {key: tensor.contiguous() for key, tensor in (weights | arrays).items()}
             save_file(tensors, to / WEIGHTS_FILE, {"format": "pt"})
