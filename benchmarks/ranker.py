@@ -60,7 +60,7 @@ def described(tagger: Tagger, seen: dict[str, Seen], taught: Sequence[Record], o
     (part,), examples = solved.parts, examples_of(others, tagger.settings)
     tested = SolvedTypes(part.types, part.trained, examples, [seen[one.text] for one in examples])
     scores = solved.similarities(tested.seen) @ part.fitted.weights
-    spans, features, unaided = part.describe([one.text for one in examples], tested.seen, scores)
+    spans, features, unaided, _ = part.describe([one.text for one in examples], tested.seen, scores)
     return features, unaided, spans.look_up(tested.labels, np.ones(len(tested.labels.starts)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 # Half or twice this share moved F1 by under 0.5, on draws from the training parts of eight corpora.
 _NEIGHBOURS_SHARE = np.float32(0.4)
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _ROWS_IN_CACHE = 1024, 8
 
 
 class Layers(NamedTuple):
@@ -64,18 +64,20 @@ class Characters(NamedTuple):
 def kernel(left: Characters, right: Characters) -> np.ndarray:
     """(left, right), from 1 for equal characters in equal contexts down to about 0 for unrelated ones."""
     result, right = np.empty((len(left.at), len(right.at)), np.float32), right.ready()
+    columns = right.at - 1
     for first in range(0, len(result), _ROWS_AT_ONCE):
-        rows = slice(first, first + _ROWS_AT_ONCE)
-        some = left.only(rows).ready()
-        cosines = some.vectors @ right.vectors.T
-        # The neighbours' cosines are the same matrix, shifted along its diagonal.
-        mixed = cosines[:-2, :-2] + cosines[2:, 2:]
-        mixed *= _NEIGHBOURS_SHARE
-        mixed += cosines[1:-1, 1:-1]
-        part = result[rows]
-        mixed[some.at - 1].take(right.at - 1, axis=1, out=part, mode="clip")
-        part /= 1 + 2 * _NEIGHBOURS_SHARE
-        np.exp(part, out=part)
-        part -= 1
-        part /= np.float32(np.e - 1)
+        some = left.only(slice(first, first + _ROWS_AT_ONCE)).ready()
+        cosines = (some.vectors / (1 + 2 * _NEIGHBOURS_SHARE)) @ right.vectors.T
+        for done in range(0, len(some.at), _ROWS_IN_CACHE):
+            rows = some.at[done : done + _ROWS_IN_CACHE]
+            near = cosines[rows[0] - 1 : rows[-1] + 2]
+            # The neighbours' cosines are the same matrix, shifted along its diagonal.
+            mixed = near[:-2, :-2] + near[2:, 2:]
+            mixed *= _NEIGHBOURS_SHARE
+            mixed += near[1:-1, 1:-1]
+            part = result[first + done : first + done + len(rows)]
+            mixed[rows - rows[0]].take(columns, axis=1, out=part, mode="clip")
+            np.exp(part, out=part)
+            part -= 1
+            part *= np.float32(1 / (np.e - 1))
     return result

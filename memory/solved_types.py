@@ -21,21 +21,14 @@ from .ranker_start import FOR_NEW_TYPES, FOR_TRAINED_TYPES
 from .ridge import MOST_EXACT, Exact, Unit, through_centres
 
 LEAST_PROBABILITY = 0.005  # a network is never taken to be surer than this
-
-
-# An entity of a type that only the memory knows is kept above this. Chosen on draws from eight corpora's train.
-FLOOR = 0.25
-
-
-class Recipe(NamedTuple):
-    """`pull` is how firmly the ranker's weights stay near `start`."""
-
-    ridge: float
-    pull: float
-    start: Sequence[float]
-
-
-NEW, TRAINED = Recipe(0.016, 3.0, FOR_NEW_TYPES), Recipe(0.1, 30.0, FOR_TRAINED_TYPES)
+_FOUND = 0.4  # from this probability, the network counts as having found a span
+# These were chosen on the draws that `python benchmarks ranker` makes from the corpora's training parts.
+FLOOR = 0.25  # the least probability of an entity whose type only the memory knows
+_RIDGE_FOR_NEW, _RIDGE_FOR_TRAINED = 0.016, 0.1
+_PULL = 3.0  # how firmly the ranker's weights stay near their start
+# Added to the logit of a string that the network missed in a taught text. Noisy labels would fit about 0, but a user
+# expects not to see the same mistake again, and up to here that costs no F1.
+_REPEAT_LEAN = 1.5
 
 
 class Described(NamedTuple):
@@ -44,6 +37,7 @@ class Described(NamedTuple):
     spans: Spans
     features: np.ndarray
     unaided: np.ndarray  # the network's logit for each, or zeros
+    lean: np.ndarray
 
 
 class Ranked(NamedTuple):
@@ -79,10 +73,6 @@ class SolvedTypes:
     fitted: Fitted = field(init=False)
     solver: Exact | None = None
 
-    @property
-    def recipe(self) -> Recipe:
-        return TRAINED if self.trained else NEW
-
     def solve(self, earlier: "SolvedTypes | None" = None) -> None:
         """`earlier` is for the same types and the same network."""
         self.solver = earlier.solver if earlier else None
@@ -90,9 +80,9 @@ class SolvedTypes:
             self.fitted = earlier.fitted
             return
         left_out, centres, weights = self.left_out_scores()
-        spans, features, unaided = self.describe_examples(left_out)
+        spans, features, unaided, _ = self.describe_examples(left_out)
         right = spans.look_up(self.labels, np.ones(len(self.labels.starts)))
-        ranker = fit(features, unaided, right, np.array(self.recipe.start), self.recipe.pull)
+        ranker = fit(features, unaided, right, np.array(FOR_TRAINED_TYPES if self.trained else FOR_NEW_TYPES), _PULL)
         logits, (starts, ends, _), count = unaided + features @ ranker, self.labels, len(self.types)
         retyped = Spans(starts.repeat(count), ends.repeat(count), np.tile(np.arange(count), len(starts)))
         strengths = strength(left_out, retyped).reshape(-1, count).astype(np.float32)
@@ -113,11 +103,12 @@ class SolvedTypes:
             )
             for first, last in self.units
         ]
+        ridge = _RIDGE_FOR_TRAINED if self.trained else _RIDGE_FOR_NEW
         if shape[0] <= MOST_EXACT:
-            self.solver = (self.solver or Exact(self.recipe.ridge)).holding(units)
+            self.solver = (self.solver or Exact(ridge)).holding(units)
             solution = self.solver.solution(units)
         else:
-            self.solver, solution = None, through_centres(units, self.recipe.ridge)
+            self.solver, solution = None, through_centres(units, ridge)
         return prior + solution.left_out.reshape(prior.shape), solution.centres, solution.weights
 
     def describe_examples(self, left_out: np.ndarray) -> Described:
@@ -132,8 +123,8 @@ class SolvedTypes:
         return self._describe(chars, offsets, prior + solved.reshape(prior.shape), *found, NOTHING_HIDDEN)
 
     def rank(self, texts: Sequence[str], seen: Sequence[Seen], solved: np.ndarray) -> Ranked:
-        spans, features, unaided = self.describe(texts, seen, solved)
-        return Ranked(spans, unaided + features @ self.fitted.ranker, unaided)
+        spans, features, unaided, lean = self.describe(texts, seen, solved)
+        return Ranked(spans, unaided + lean + features @ self.fitted.ranker, unaided)
 
     def _describe(
         self,
@@ -156,6 +147,7 @@ class SolvedTypes:
         counts = np.pad(matches.counts, ((0, 1), (0, 0)))[at]
         same = counts[np.arange(len(at)), spans.kinds]
         other, inside, bare = counts[:, :count].sum(1) - same, counts[:, -2], counts[:, -1] + counts[:, -3]
+        missed = np.minimum(counts[:, -4], same)
         strings = [
             same > 0,
             np.log1p(same),
@@ -169,11 +161,12 @@ class SolvedTypes:
             agreed = (same * (same + other) + 0.5) / ((same + other) * (same + other + bare) + 1)
             # Where examples hold the very string, they may outweigh however sure the network is.
             say = (same + other + bare) / (same + other + bare + 3)
-            return Described(spans, np.column_stack([features, *strings, say * unaided, say * (agreed - 0.5)]), unaided)
+            features = np.column_stack([features, *strings, say * unaided, say * (agreed - 0.5)])
+            return Described(spans, features, unaided, _REPEAT_LEAN * (missed > 0))
         lengths = spans.ends - spans.starts
         usual = self._usual_lengths[spans.kinds, lengths.clip(max=self._usual_lengths.shape[1] - 1)]
         columns = [np.ones(len(at)), np.log(lengths), lengths == 1, usual, shape_features(chars, offsets, spans)]
-        return Described(spans, np.column_stack([features, *strings, *columns]), np.zeros(len(at)))
+        return Described(spans, np.column_stack([features, *strings, *columns]), *np.zeros((2, len(at))))
 
     def _found(self, seen: Sequence[Seen], offsets: np.ndarray) -> tuple[Spans, np.ndarray]:
         """The network's spans of these types, with their probabilities."""
@@ -210,12 +203,14 @@ class SolvedTypes:
 
     @cached_property
     def _strings(self) -> StringCounts:
-        """One more type stands for the strings that the network found and the labels lack, so that they count too."""
+        """Two more types count the labels that the network missed, and the strings that only it found."""
+        labels, count = self.labels, len(self.types)
         found, sureness = self._found(self.seen, self.layout[1])
-        false, true = [one._replace(kinds=0 * one.kinds).keys() for one in (found.only(sureness > 0.4), self.labels)]
-        starts, ends, kinds = Spans.of_keys(np.setdiff1d(false, true))
-        spans = np.concatenate([self.labels, [starts, ends, kinds + len(self.types)]], axis=1)
-        return StringCounts(*self.layout, spans, len(self.types) + 1, {})
+        missed = labels.only(labels.look_up(found, sureness) <= _FOUND)
+        false, true = [one._replace(kinds=0 * one.kinds).keys() for one in (found.only(sureness > _FOUND), labels)]
+        mistakes = missed, Spans.of_keys(np.setdiff1d(false, true))
+        marked = [one._replace(kinds=0 * one.kinds + kind) for kind, one in enumerate(mistakes, count)]
+        return StringCounts(*self.layout, np.concatenate([labels, *marked], axis=1), count + 2, {})
 
     @cached_property
     def _usual_lengths(self) -> np.ndarray:

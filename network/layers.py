@@ -21,12 +21,15 @@ def useful_depth(num_layers: int) -> int:
 
 
 def watched(encoder: nn.Module, settings: Settings) -> nn.Module:
-    """Of the useful layers, it gives the top three tenths' states and the top four's attention heads."""
+    """Of the useful layers, it gives the top three tenths' states, and the top four's attention heads.
+
+    The heads double the kernel's cost, which only a learnt model is spared elsewhere.
+    """
     depth = settings.encoder_config.num_hidden_layers
     depth = depth if settings.is_learnt else useful_depth(depth)  # a learnt model keeps no others
     for name, module in encoder.named_modules():
         if (match := _LAYER.fullmatch(name)) and (height := int(match[1]) + 1) <= depth:
-            if match[2] and height > depth - 4:
+            if match[2] and height > depth - 4 and settings.is_learnt:
                 module.register_forward_pre_hook(_catch_input)
             elif not match[2] and height > 0.7 * depth:
                 module.register_forward_hook(_catch_output)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from .settling import Found, settled
 from .teaching import check_size, solve, taught
 
 Entity = dict[str, Any]
+_BATCHES_AHEAD = 8
 _HELPFUL_SHIFT = 0.5  # of an entity's logit; corrections that move it less are not cited
 
 
@@ -86,8 +88,7 @@ class Tagger:
         pieces = [(index, piece) for index, bare in enumerate(plains) for piece in self.cut(bare.text)]
         strings = [plains[index].text[piece.start : piece.end] for index, piece in pieces]
         results: list[dict[Span, Found]] = [{} for _ in texts]
-        for batch in self._batches(strings, batch_size):
-            encoded = self.encode([strings[number] for number in batch], with_layers=self._solution is not None)
+        for batch, encoded in self._encoded(strings, batch_size, self._solution is not None):
             for number, found in zip(batch, self._decode(encoded, explain, floor), strict=True):
                 index, piece = pieces[number]
                 for span, value in found.items():
@@ -109,7 +110,15 @@ class Tagger:
     def cut(self, text: str) -> list[Piece]:
         return cut(text, self.settings.max_length, self.settings.overlap, self.settings.sentence_ends)
 
-    def _batches(self, pieces: Sequence[str], batch_size: int | None = None) -> Iterator[list[int]]:
+    def _encoded(
+        self, pieces: Sequence[str], batch_size: int | None, with_layers: bool
+    ) -> Iterator[tuple[list[int], Encoded]]:
+        """The network runs some batches ahead of the solved memory, since each one's idle threads slow the other."""
+        batches = self._batches(pieces, batch_size)
+        while group := list(islice(batches, _BATCHES_AHEAD if with_layers else 1)):
+            yield from [(batch, self.encode([pieces[at] for at in batch], with_layers=with_layers)) for batch in group]
+
+    def _batches(self, pieces: Sequence[str], batch_size: int | None) -> Iterator[list[int]]:
         """The numbers of pieces of like length."""
         order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
         first, (most_pieces, most_tokens) = 0, self.backend.batch_limits
@@ -240,8 +249,8 @@ class Tagger:
 
     def look(self, pieces: Sequence[str]) -> Iterator[tuple[str, Layers, dict[Segment, float]]]:
         """Each piece, in any order, with the encoder's layers and the trained head's spans."""
-        for batch in self._batches(pieces):
-            yield from self._looked_at(self.encode([pieces[number] for number in batch], with_layers=True))
+        for _, encoded in self._encoded(pieces, None, with_layers=True):
+            yield from self._looked_at(encoded)
 
     def attention(self, text: str, start: int, end: int) -> tuple[str, str, np.ndarray] | None:
         """A span's piece, the memory sentence that the span read most, and the (piece, sentence) attention weights."""

@@ -54,8 +54,10 @@ def test_float32_gives_the_same_entities_scores_evidence_and_corrections(folders
     }
 
 
-def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders, unseen, cli):
-    assert json.loads(cli("evaluate", folders / "int8", unseen, "--json")[0])["f1"] == 1
+def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders):
+    assert list(map(spans, load(folders / "int8")(TEXTS[:-1]))) == list(
+        map(spans, load(folders / "source")(TEXTS[:-1]))
+    )
     tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/encoder.onnx").graph.initializer)
     peaks = [np.abs(array.astype(int)).max() for array in tensors if array.dtype == np.int8 and array.ndim == 2]
     assert len(peaks) == 6 and 2 * 255 * max(peaks) < 2**15
