@@ -90,14 +90,19 @@ def suggest(model: str, file: str, count: int, output_format: str, reading: Read
 
 @click.command()
 @click.argument("model")
-def doubts(model: str) -> None:
+@options.type_flags
+def doubts(model: str, map_types: str | None, types: str | None) -> None:
     """Print the labels that the model's other examples contradict, most doubtful first."""
-    ner = options.load_pipeline(model)
+    relabelled, ner = ReadOptions(map_types=map_types, types=types).relabelled, options.load_pipeline(model)
     if not ner.model.memory.corrections.taught:
         raise UserError(
             f"{model} has no learnt or taught text to doubt; `amn-ner check FILE` looks through training data"
         )
-    for doubt in (found := ner.doubts()):
+    renamed = (
+        one | {"label": relabelled(one["label"]), "suggested": relabelled(one["suggested"]) or "O"}
+        for one in ner.doubts()
+    )
+    for doubt in (found := [one for one in renamed if one["label"] not in (None, one["suggested"])]):
         print(json_line(doubt))
     if not found:
         logger.info("The examples contradict no label.")

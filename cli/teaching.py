@@ -12,7 +12,7 @@ import click
 from amn_ner.cli import options
 from amn_ner.cli.learning import advise_training
 from amn_ner.data_prep.options import ReadOptions
-from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records
+from amn_ner.data_prep.reading import name_and_type, only_labelled, read_records, retyped_record
 from amn_ner.data_prep.writing import json_line
 from amn_ner.storage.folder import check_unused, holds_model, locked
 from amn_ner.text.errors import UserError
@@ -51,7 +51,8 @@ def remember(
         raise click.UsageError("Give either FILE or --list.")
     if not file:
         for item in options.load_pipeline(model).list_corrections():
-            print(json_line(item))
+            if (record := retyped_record(Record.from_dict(item), reading)).labelled:
+                print(json_line(record.to_dict()))
         return
     records = list(read_records(file, reading, otherwise="names" if always else "conll"))
     records = records and only_labelled(file, records, reading, corrections=True)

@@ -117,7 +117,7 @@ def _streamed(source: str, drafts: Iterable[Batch], reading: Reading, shapes: Co
             if draft.own is not None:
                 raise
             record = record_of(replace(draft, marks=None), unheard)
-        yield _retyped(record, reading.options)
+        yield retyped_record(record, reading.options)
 
 
 def _examined(source: str, drafts: Iterable[Batch], reading: Reading, shapes: Counter[str]) -> list[Record]:
@@ -136,7 +136,7 @@ def _examined(source: str, drafts: Iterable[Batch], reading: Reading, shapes: Co
     if not labels and unreviewed > 1 and not reading.answer("empty"):
         reading.doubts.append(nothing_labelled(source, unreviewed))
     _warn_of_absent_types(source, labels, reading.options)
-    records = [_retyped(record, reading.options) for record in records]
+    records = [retyped_record(record, reading.options) for record in records]
     if reading.texts:  # predictions pass no gate
         warn_of(reading.doubts)
     elif reading.doubts and records:
@@ -163,7 +163,7 @@ def _warn_of_absent_types(source: str, labels: Counter[str], options: ReadOption
         )
 
 
-def _retyped(record: Record, options: ReadOptions) -> Record:
+def retyped_record(record: Record, options: ReadOptions) -> Record:
     if not (options.map_types or options.types):
         return record
     spans = {span: span._replace(label=label) for span in record.spans if (label := options.relabelled(span.label))}

@@ -267,7 +267,9 @@ class Tagger:
 
     def remember(self, records: Any, always: bool = False, new_types: bool = False) -> "Tagger":
         """See `AMNPipeline.remember`."""
-        corrections = taught(self.memory.corrections, as_records(records), self.types, always, new_types)
+        corrections = taught(
+            self.memory.corrections, as_records(records), self.types, self.settings.trained_types, always, new_types
+        )
         if self.settings.is_learnt:
             check_size(list(corrections.taught.values()))
         return replace(self, memory=replace(self.memory, corrections=corrections)).solved()

@@ -1,7 +1,7 @@
 """From records to corrections, and from those to the solved memory."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ..memory.corrections import Corrections, check_correction
@@ -36,9 +36,14 @@ _PLAIN_TEXT = (
 
 
 def taught(
-    corrections: Corrections, records: Sequence[Record], known: Sequence[str], always: bool, new_types: bool
+    corrections: Corrections,
+    records: Sequence[Record],
+    known: Sequence[str],
+    trained: Sequence[str],
+    always: bool,
+    new_types: bool,
 ) -> Corrections:
-    """With the records as further corrections, for a model with the `known` types."""
+    """With the records as further corrections, for a model with the `known` types, of which some were `trained`."""
     texts, rules = [], {}
     for record in records:
         as_rule = always or record.always
@@ -47,10 +52,20 @@ def taught(
             rules.update({record.text[start:end]: label for start, end, label in record.spans})
         else:
             texts.append(record)
-    # Whoever brings new types has labelled those that the records have, and maybe no others.
-    present = sorted({span.label for record in texts for span in record.spans})
-    usual = tuple(present if (new_types or not known) and present else known)
+    present = {span.label for record in texts for span in record.spans}
+    usual = tuple(_labelled_for(present, corrections, known, trained) if new_types or not known else known)
     return corrections.adding([replace(one, types=usual) if one.types is None else one for one in texts], rules)
+
+
+def _labelled_for(
+    present: set[str], corrections: Corrections, known: Sequence[str], trained: Sequence[str]
+) -> Collection[str]:
+    """Whoever brings new types may have labelled no others, and so may whoever brings more of those."""
+    if not present.issubset(known):
+        return present
+    sets = [set(record.types or ()) for record in corrections.taught.values()]
+    first = set(trained) or next(iter(sets), set())
+    return next((types for types in reversed(sets) if present and present <= types and first.isdisjoint(types)), known)
 
 
 def check_size(records: Sequence[Record]) -> None:

@@ -180,3 +180,9 @@ def test_past_the_limit_the_older_texts_still_come_out_as_taught(ner, monkeypatc
     ner.remember([RETYPED, STORIES[3]])
     assert [one.source for one in ner.model.memory.solved.examples] == [STORIES[3]["text"]]
     assert spans(ner(RETYPED["text"])) == spans(RETYPED["entities"]) and "1 older taught text" in caplog.text
+
+
+def test_more_of_a_new_type_says_nothing_of_the_old_ones_but_the_flag_alone_changes_nothing(ner):
+    for records in (SHOPS[:1], SHOPS[1:2], [marked("[周岚|人名]去西安")]):
+        ner.remember(records, new_types=True)
+    assert [one.get("types") for one in ner.list_corrections()] == [["shop"], ["shop"], None]
