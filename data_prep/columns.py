@@ -1,6 +1,5 @@
 """From records to pieces, and from pieces to the columns that the model trains on."""
 
-import logging
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,17 +8,16 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
-from amn_ner.memory.examples import labelled_pieces
+from amn_ner.memory.examples import labelled_pieces, warn_of_lost_spans
 from amn_ner.memory.retrieval import Retriever
 from amn_ner.memory.sentences import Row, Sentences
 from amn_ner.text.errors import UserError
 from amn_ner.text.pieces import SENTENCE_ENDS
-from amn_ner.text.records import Record, Span
+from amn_ner.text.records import Record
 from amn_ner.text.settings import Settings
 from amn_ner.text.tags import spans_to_tags
 from amn_ner.text.widths import in_width
 
-logger = logging.getLogger("amn_ner")
 _SHORTEST_PIECE, _LONGEST_PIECE, _LEAST_OVERLAP = 32, 128, 16
 
 
@@ -45,18 +43,11 @@ def piece_settings(records: Sequence[Record], limit: int, max_length: int | None
 
 def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_record: int) -> list[Row]:
     """Cut and tag records whose spans do not overlap."""
-    types, rows, lost = config.types, [], []
+    types, rows = config.types, []
     for number, record in enumerate(records, first_record):
-        whole: set[Span] = set()
         for start, end, spans in labelled_pieces(record, config):
-            whole.update(span.shifted(start) for span in spans)
             rows.append(Row(record.text[start:end], (), spans_to_tags(spans, end - start, types), number, start))
-        lost += [record.place_of(span) for span in record.spans if span not in whole]
-    if lost:
-        logger.warning(
-            "Left out %d span(s) too long to lie whole in a piece of %d characters, the first at %s.",
-            *(len(lost), config.max_length, lost[0]),
-        )
+    warn_of_lost_spans(records, config)
     token_ids = (
         tokenizer([in_width(row.text, bool(config.full_width)) for row in rows], add_special_tokens=False)["input_ids"]
         if rows

@@ -1,6 +1,7 @@
 """Taught texts, cut into the pieces from which the memory is solved."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -73,15 +74,29 @@ def labelled_pieces(record: Record, settings: Settings) -> list[tuple[int, int, 
         record.text, settings.max_length, settings.overlap, settings.sentence_ends, record.spans
     ):
         spans = record.spans[reach.searchsorted(start, side="right") : starts.searchsorted(end)]
-        start, end = (
-            max([start, *(span.end for span in spans if span.start < start)]),
-            min([end, *(span.start for span in spans if span.end > end)]),
-        )
+        for span in spans:
+            start = max(start, span.end) if span.start < start else start
+        for span in sorted(spans, key=lambda span: -span.end):
+            end = min(end, span.start) if span.end > end else end
         if start < end:
             pieces.append(
                 (start, end, tuple(one.shifted(-start) for one in spans if start <= one.start and one.end <= end))
             )
     return pieces
+
+
+def warn_of_lost_spans(records: Iterable[Record], settings: Settings) -> None:
+    """Only a span that is longer than the windows' overlap can fail to lie whole in any piece."""
+    lost = []
+    for record in records:
+        if any(span.end - span.start > settings.overlap for span in record.spans):
+            whole = {span.shifted(start) for start, _, spans in labelled_pieces(record, settings) for span in spans}
+            lost += [record.place_of(span) or repr(record.text[:30]) for span in record.spans if span not in whole]
+    if lost:
+        logging.getLogger("amn_ner").warning(
+            "Learning leaves out %d span(s) too long to lie whole in a piece of %d characters, the first at %s.",
+            *(len(lost), settings.max_length, lost[0]),
+        )
 
 
 def laid_out(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

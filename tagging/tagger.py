@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..memory.arrays import padded
-from ..memory.examples import Seen
+from ..memory.examples import Seen, warn_of_lost_spans
 from ..memory.kernel import Layers, directions
 from ..memory.memory import Memory
 from ..memory.mentions import Matches
@@ -19,7 +19,7 @@ from ..memory.solved import Solved
 from ..memory.solved_types import FLOOR, LEAST_PROBABILITY
 from ..text.edges import Habit, habits_of, trimmed
 from ..text.errors import UserError
-from ..text.layout import plain
+from ..text.layout import plain, plain_record
 from ..text.pieces import Piece, cut
 from ..text.records import Span, as_records, check_text, first_come
 from ..text.settings import Settings
@@ -267,11 +267,13 @@ class Tagger:
 
     def remember(self, records: Any, always: bool = False, new_types: bool = False) -> "Tagger":
         """See `AMNPipeline.remember`."""
+        records = as_records(records)
         corrections = taught(
-            self.memory.corrections, as_records(records), self.types, self.settings.trained_types, always, new_types
+            self.memory.corrections, records, self.types, self.settings.trained_types, always, new_types
         )
         if self.settings.is_learnt:
             check_size(list(corrections.taught.values()))
+        warn_of_lost_spans(() if always else (plain_record(one)[0] for one in records if not one.always), self.settings)
         return replace(self, memory=replace(self.memory, corrections=corrections)).solved()
 
     def solved(self) -> "Tagger":
