@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from amn_ner.cli import data, learning, scoring, sharing, tagging, teaching
+from amn_ner.cli import data, learning, scoring, serving, sharing, tagging, teaching
 from amn_ner.text.errors import one_message
 
 
@@ -44,6 +44,7 @@ for command in (
         sharing.export,
         sharing.push,
         sharing.demo,
+        serving.serve,
     ),
 ):
     cli.add_command(command)

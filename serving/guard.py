@@ -110,6 +110,8 @@ class _Guard:
                 self._check_token(request)
             unread.append({"type": "http.request", "body": await self._body(request)})
         except HTTPException as refusal:
+            if request.method == "POST":  # a webhook's sender tells nobody
+                logger.warning("Refused %r: %s", scope["path"][:100], refusal.detail)
             answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         except ClientDisconnect:
             return None

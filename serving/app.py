@@ -1,0 +1,115 @@
+"""The routes of `amn-ner serve`."""
+
+import io
+import json
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, HTTPException, Response
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel, ConfigDict, Field
+
+from amn_ner.data_prep.writing import write_tagged
+from amn_ner.serving import label_studio
+from amn_ner.serving.errors import explain_errors
+from amn_ner.serving.guard import guarded
+from amn_ner.serving.limits import check_texts
+from amn_ner.serving.model import ServedModel
+from amn_ner.text.errors import UserError
+from amn_ner.text.offsets import utf16_offsets
+from amn_ner.text.records import Record, as_records
+
+_TEXT = "陈雨桐周末在杭州看电影。"
+_RECORD = {"text": _TEXT, "entities": [{"start": 0, "end": 3, "label": "name"}]}
+_TAGGED = {"text": _TEXT, "entities": [{"start": 0, "end": 3, "label": "name", "text": _TEXT[:3], "score": 0.99}]}
+
+
+class _Strict(BaseModel):
+    """A misspelt option is refused, and not ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Texts(_Strict):
+    texts: list[str] = Field(examples=[[_TEXT]], fail_fast=True)
+    min_score: float = Field(0, ge=0, le=1, description="Leave out entities that score less.")
+    flat: bool = Field(False, description="Of entities that overlap, keep only the outer ones.")
+    explain: bool = Field(False, description="Add each entity's evidence, if the server was started with --evidence.")
+
+
+class Lesson(_Strict):
+    records: list[Any] = Field(examples=[[_RECORD]])
+    new_types: bool = Field(False, description="Also take types that the model lacks.")
+    always: bool = Field(False, description="Make a hard rule of each entity.")
+
+
+class Unwanted(_Strict):
+    records: list[Any] = Field(examples=[[{"text": _TEXT}]])
+
+
+def create_app(model: ServedModel, token: str | None = None, evidence: bool = False) -> FastAPI:
+    """Every route is a coroutine that leaves the model's work to a thread, so that `/health` never waits."""
+    app = FastAPIOffline(
+        title="amn-ner",
+        version=version("amn-ner"),
+        description="Offsets count code points, and `end` is exclusive. A refusal has its cause under `detail`.",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},  # which is another site
+    )
+    explain_errors(app)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.post("/tag", responses={200: {"content": {"application/json": {"example": {"records": [_TAGGED]}}}}})
+    async def tag(body: Texts) -> Response:
+        """One record for each text, in order, as `amn-ner tag` writes them."""
+        if body.explain and not evidence:
+            raise HTTPException(403, "evidence quotes training text, so it needs a server started with --evidence")
+        found = await model.tag(body.texts, min_score=body.min_score, flat=body.flat, explain=body.explain)
+        write_tagged(zip(map(Record, body.texts), found, strict=True), "records", lines := io.StringIO())
+        return Response(f'{{"records": [{", ".join(lines.getvalue().splitlines())}]}}', media_type="application/json")
+
+    @app.post("/remember", include_in_schema=bool(model.folder))
+    async def remember(body: Lesson) -> dict[str, int]:
+        """Teach all the records or none. They are on disk when the answer comes."""
+        records = _records(body.records)
+        await model.change(lambda ner: ner.remember(records, always=body.always, new_types=body.new_types))
+        return {"remembered": len(records)}
+
+    @app.post("/forget", include_in_schema=bool(model.folder))
+    async def forget(body: Unwanted) -> dict[str, list[str]]:
+        """Remove corrections. The answer lists the texts that matched none."""
+        records = _records(body.records)
+        return {"unmatched": await model.change(lambda ner: ner.forget(records))}
+
+    @app.post("/doccano")
+    async def doccano(text: Annotated[str, Body(embed=True, examples=[_TEXT])]) -> list[dict[str, Any]]:
+        """For doccano's auto-labelling, which sends one text, counts UTF-16 units and takes no overlaps."""
+        (found,) = await model.tag([text], flat=True)
+        offsets = utf16_offsets(text)
+        return [
+            {"label": one["entity_group"], "start_offset": offsets[one["start"]], "end_offset": offsets[one["end"]]}
+            for one in found
+        ]
+
+    app.include_router(label_studio.router(model), prefix="/label-studio", tags=["Label Studio"])
+    return guarded(app, token)
+
+
+def _records(items: list[Any]) -> list[Record]:
+    records = []
+    for number, item in enumerate(items):
+        try:
+            records += as_records([item])
+            json.dumps(item, ensure_ascii=False, allow_nan=False).encode()  # an id or a type that no file could hold
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"records.{number}: {error}") from None
+    check_texts([record.text for record in records])
+    return records

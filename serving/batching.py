@@ -1,0 +1,84 @@
+"""Requests that wait together are tagged together, on one thread beside the server's."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+from amn_ner.serving.errors import UnavailableError
+from amn_ner.serving.limits import WAITING_CHARACTERS, WAITING_TEXTS, check_texts
+from amn_ner.tagging.tagger import Entity
+
+_BATCH_CHARACTERS = 4000  # more would gain little, and keep the first request waiting
+_LULL_SECONDS = 0.002
+
+
+class _Job(NamedTuple):
+    texts: Sequence[str]
+    options: dict[str, Any]
+    size: int
+    answer: asyncio.Future[list[list[Entity]]]
+
+
+class Batcher:
+    """Belongs to one event loop, which is why it needs no lock."""
+
+    def __init__(self, tag: Callable[..., list[list[Entity]]]) -> None:
+        self._tag, self._thread = tag, ThreadPoolExecutor(1, "tagging")
+        self._waiting: list[_Job] = []
+        self._worker: asyncio.Task[None] | None = None
+        self._crowd = 0  # the requests in hand when the last batch ended
+
+    async def tag(self, texts: Sequence[str], **options: Any) -> list[list[Entity]]:
+        check_texts(texts)
+        if not texts:
+            return []
+        job = _Job(texts, options, sum(map(len, texts)), asyncio.get_running_loop().create_future())
+        jobs = [*self._waiting, job]
+        if sum(len(one.texts) for one in jobs) > WAITING_TEXTS or sum(one.size for one in jobs) > WAITING_CHARACTERS:
+            raise UnavailableError(
+                f"the queue is full, at {WAITING_TEXTS:,} texts or {WAITING_CHARACTERS:,} characters; try again soon"
+            )
+        self._waiting.append(job)
+        if not self._worker or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return await job.answer
+
+    async def _work(self) -> None:
+        while self._waiting:
+            await self._let_crowd_return()
+            jobs = self._next_batch()
+            call = partial(self._tag, [text for job in jobs for text in job.texts], **jobs[0].options)
+            try:
+                found = iter(await asyncio.get_running_loop().run_in_executor(self._thread, call))
+                for job in jobs:
+                    own = list(islice(found, len(job.texts)))
+                    if not job.answer.done():
+                        job.answer.set_result(own)
+            except Exception as error:
+                for job in jobs:
+                    if not job.answer.done():
+                        job.answer.set_exception(error)
+            self._crowd = len(jobs) + len(self._waiting)
+
+    async def _let_crowd_return(self) -> None:
+        """Clients that were just answered ask again at once. One that is alone never waits."""
+        seen = 0
+        while seen < len(self._waiting) < self._crowd:
+            seen = len(self._waiting)
+            await asyncio.sleep(_LULL_SECONDS)
+
+    def _next_batch(self) -> list[_Job]:
+        """The oldest request, and those that fit beside it."""
+        batch = self._waiting[:1]
+        others, size = [], batch[0].size
+        for job in self._waiting[1:]:
+            if job.options == batch[0].options and size + job.size <= _BATCH_CHARACTERS:
+                batch.append(job)
+                size += job.size
+            else:
+                others.append(job)
+        self._waiting = others
+        return batch

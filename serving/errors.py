@@ -1,0 +1,38 @@
+"""Every refusal is a status with `{"detail": cause}`."""
+
+import json
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from amn_ner.text.errors import UserError
+
+
+class UnavailableError(Exception):
+    """The request was sound and changed nothing, and may be sent again."""
+
+
+def explain_errors(app: FastAPI) -> None:
+    @app.exception_handler(UserError)
+    async def mistake(request: Request, error: UserError) -> Response:
+        return _refusal(422, str(error).replace("--new_types (in Python, new_types=True)", '"new_types": true'))
+
+    @app.exception_handler(UnavailableError)
+    async def unavailable(request: Request, error: UnavailableError) -> Response:
+        return _refusal(503, str(error), {"Retry-After": "1"})
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        """FastAPI's own answer repeats the whole input, and fails on some."""
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][1:]))[:100]
+        if first["type"] == "json_invalid":
+            return _refusal(400, f"the body is not JSON: {first['ctx']['error']} at character {place}")
+        if isinstance(error.body, bytes):
+            return _refusal(415, "send JSON, with the header 'Content-Type: application/json'")
+        return _refusal(422, f"{place or 'the body'}: {first['msg']}")
+
+
+def _refusal(status: int, cause: str, headers: dict[str, str] | None = None) -> Response:
+    """In ASCII, since the cause may quote half of a surrogate pair."""
+    return Response(json.dumps({"detail": cause}), status, headers, "application/json")

@@ -1,0 +1,27 @@
+"""How much the server takes at once."""
+
+from collections.abc import Sequence
+
+from fastapi import HTTPException
+
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import check_text
+
+REQUEST_TEXTS, REQUEST_CHARACTERS = 1000, 100_000
+WAITING_TEXTS, WAITING_CHARACTERS = 4 * REQUEST_TEXTS, 4 * REQUEST_CHARACTERS
+WAITING_CHANGES = 64
+
+
+def check_texts(texts: Sequence[str]) -> None:
+    """Before they join a batch, so that one request's mistake fails no other."""
+    for size, limit, unit in (
+        (len(texts), REQUEST_TEXTS, "texts"),
+        (sum(map(len, texts)), REQUEST_CHARACTERS, "characters"),
+    ):
+        if size > limit:
+            raise HTTPException(413, f"the request has {size:,} {unit} and the limit is {limit:,}; split it")
+    for number, text in enumerate(texts):
+        try:
+            check_text(text)
+        except UserError as error:
+            raise UserError(f"texts.{number}: {error}") from None
