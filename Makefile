@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-packages lint
+.PHONY: install demo test test-packages test-label-studio lint
 install: .venv/.dev
 
 .venv/.base: pyproject.toml constraints.txt
@@ -21,6 +21,15 @@ test: install
 
 test-packages: install
 	$(BIN)/pytest -q -m packages
+
+# Label Studio pins many packages, so it gets an environment of its own.
+build/label-studio/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'label-studio>=1.23,<2'
+	touch $@
+
+test-label-studio: install build/label-studio/.installed
+	LABEL_STUDIO="$(CURDIR)/build/label-studio/bin/label-studio" $(BIN)/pytest -q tests/test_label_studio_live.py
 
 # The checkout is the package, so mypy reaches it through a link with the package's name.
 lint: install

@@ -19,6 +19,7 @@ TABLES = {
     "rules": "what 50,000 hard rules cost",
     "continuing": "a new type by training",
     "speed": "time and RAM against the stock pipeline",
+    "serving": "the server under load, and its memory over 20,000 requests",
     "growth": "costs as the memory and the text grow",
     "paper": "the paper's tables, claims and Figure 5",
 }

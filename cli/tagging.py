@@ -4,16 +4,19 @@ import queue
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from amn_ner.cli import options
+from amn_ner.cli.journal import check_output, model_digest, write_resumably
+from amn_ner.cli.processes import Processes, TagTexts, launched_count
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_records
 from amn_ner.data_prep.sources import STANDARD_INPUT
-from amn_ner.data_prep.writing import WRITERS, write_tagged
+from amn_ner.data_prep.writing import WRITERS, Tagged, write_tagged
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record, as_spans
 
@@ -26,6 +29,11 @@ _MAX_PLOTTED_CHARACTERS = 128
 @click.argument("file", required=False)
 @click.option("--text", "texts", multiple=True, help="Tag this text instead of a file. May be repeated.")
 @click.option("--format", "output_format", type=click.Choice(list(WRITERS)), default="records", show_default=True)
+@click.option(
+    "--output_file",
+    type=options.OUTPUT_FILE,
+    help="Write here, and go on after a kill. Under `accelerate launch`, the processes share the work.",
+)
 @click.option("--min_score", type=click.FloatRange(0, 1), default=0.0, help="Leave out entities that score less.")
 @click.option("--flat", is_flag=True, help="Of entities that overlap, keep only the outer ones.")
 @click.option("--batch_size", type=click.IntRange(min=1), help="Pieces in a batch.")
@@ -36,6 +44,7 @@ def tag(
     file: str | None,
     texts: Sequence[str],
     output_format: str,
+    output_file: Path | None,
     min_score: float,
     flat: bool,
     batch_size: int | None,
@@ -45,25 +54,38 @@ def tag(
     """Tag the texts of FILE or standard input: lines, records, a table's column, or a folder of text files."""
     if texts and file:
         raise click.UsageError("Give FILE or --text, not both.")
-    records: Iterable[Record] = [Record(text) for text in texts] or read_records(
-        file or STANDARD_INPUT, reading, otherwise="text"
-    )
-    ner = options.load_pipeline(model, **hardware)
-    keywords = options.type_keywords(ner, reading)
+    if launched_count() > 1 and not output_file:
+        raise click.UsageError("Several processes need --output_file.")
+    processes = Processes(hardware["device"]) if launched_count() > 1 else None
+    records: Iterable[Record] = ()
+    if not processes or processes.is_first:
+        if output_file:
+            check_output(output_file, file)
+        records = [Record(text) for text in texts] or read_records(file or STANDARD_INPUT, reading, otherwise="text")
+    ner = options.load_pipeline(model, **hardware | ({"device": processes.device} if processes else {}))
+    keywords = {"min_score": min_score, "flat": flat, **options.type_keywords(ner, reading)}
+    tag_texts = partial(ner, batch_size=batch_size, **keywords)
+    if not output_file:
+        return write_tagged(_tagged(tag_texts, 1, records), output_format, sys.stdout)
 
-    def tagged() -> Iterator[tuple[Record, Any]]:
-        for chunk in _chunks(records):
-            found = ner(
-                [record.text for record in chunk], min_score=min_score, flat=flat, batch_size=batch_size, **keywords
-            )
-            yield from zip(chunk, found, strict=True)
+    job = {"model": model_digest(model), "options": [min_score, flat, reading.map_types, reading.types]}
+    if not processes:
+        return write_resumably(records, partial(_tagged, tag_texts, 1), job, output_format, output_file)
+    processes.check_same(job)
+    if not processes.is_first:
+        return processes.follow(tag_texts)
+    with processes.leading(tag_texts) as shared:
+        return write_resumably(records, partial(_tagged, shared, processes.count), job, output_format, output_file)
 
-    write_tagged(tagged(), output_format, sys.stdout)
+
+def _tagged(tag_texts: TagTexts, processes: int, records: Iterable[Record]) -> Tagged:
+    for chunk in _chunks(records, processes):
+        yield from zip(chunk, tag_texts([record.text for record in chunk]), strict=True)
 
 
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+def _chunks(records: Iterable[Record], processes: int) -> Iterator[list[Record]]:
     """Group records for batching. A pause in the input ends a group, and so does a bad line, before it is raised."""
-    arrivals: queue.Queue[Record | Exception | None] = queue.Queue(_CHUNK_RECORDS)
+    arrivals: queue.Queue[Record | Exception | None] = queue.Queue(processes * _CHUNK_RECORDS)
 
     def read() -> None:
         try:
@@ -83,7 +105,7 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
                 break
             chunk.append(item)
             size += len(item.text)
-            ready = len(chunk) == _CHUNK_RECORDS or size >= _CHUNK_CHARACTERS
+            ready = len(chunk) == processes * _CHUNK_RECORDS or size >= processes * _CHUNK_CHARACTERS
         except queue.Empty:
             ready = True
         if ready:

@@ -23,6 +23,7 @@ from ..text.widths import is_mostly_full_width
 from .card import card_text
 from .checkpoints import STATE_FILE, checkpoints_in, remove_partial
 from .corrections_file import read_corrections, write_corrections
+from .endpoint import add_endpoint_files
 from .folder import (
     CARD_FILE,
     CONFIG_FILE,
@@ -220,4 +221,5 @@ class StoredModel(ModelWithMemory):
             self._write(Path(scratch), memory, self.state_dict(), repo_id, home / CARD_FILE if home else None)
             if home and (home / "LICENSE").exists():
                 shutil.copy(home / "LICENSE", scratch)
+            add_endpoint_files(Path(scratch), self.config.extra_packages, destination, home)
             return destination.upload(Path(scratch))

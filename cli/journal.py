@@ -1,0 +1,125 @@
+"""`tag --output_file`: what was tagged is kept beside the output, so that the same command goes on after a kill."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
+
+from amn_ner.cli import options
+from amn_ner.data_prep.writing import Tagged, write_tagged
+from amn_ner.storage.folder import CONFIG_FILE, CORRECTIONS_FILE, ONNX_FILE, WEIGHTS_FILE, holds_model, model_files
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record
+
+logger = logging.getLogger("amn_ner")
+TagRecords = Callable[[Iterable[Record]], Tagged]
+
+
+def check_output(path: Path, source: str | None) -> None:
+    options.check_folder_of(path)
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is no ordinary file; leave out --output_file to write to standard output")
+    if source and Path(source).resolve() in (path.resolve(), *path.resolve().parents):
+        raise UserError(f"writing {path} would change the input")
+    if path.resolve() in model_files(path.resolve().parent) and holds_model(path.resolve().parent):
+        raise UserError(f"writing {path} would overwrite a file of a model")
+
+
+def model_digest(name: str) -> str:
+    """By content, so that a copy on another machine is the same model and a taught one is not."""
+    from huggingface_hub import try_to_load_from_cache
+
+    digest = hashlib.sha256()
+    for file in (CONFIG_FILE, WEIGHTS_FILE, ONNX_FILE, CORRECTIONS_FILE):
+        path = os.path.join(name, file) if os.path.isdir(name) else try_to_load_from_cache(name, file)
+        if isinstance(path, str) and os.path.exists(path):
+            with open(path, "rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def write_resumably(records: Iterable[Record], tag: TagRecords, job: Any, output_format: str, path: Path) -> None:
+    """The output appears only when it is whole.
+
+    Args:
+        job: All that decides the entities, as JSON. A journal of another job is refused.
+    """
+    path = path.resolve()
+    journal_path, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("journal", "partial"))
+    with _alone(path):
+        with journal_path.open("a+b") as journal, draft.open("w", encoding="utf-8") as out:
+            try:
+                if path.exists():
+                    for file in (journal_path, draft):
+                        file.chmod(path.stat().st_mode | 0o600)
+                write_tagged(_resumed(iter(records), tag, job, journal), output_format, out)
+                out.flush()
+                os.fsync(out.fileno())
+            except BaseException:
+                draft.unlink()
+                raise
+        draft.replace(path)
+        journal_path.unlink()
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        with FileLock(lock, timeout=0):
+            yield
+    except Timeout:
+        raise UserError(f"another `amn-ner tag` is writing {path}; stop it, or wait") from None
+    lock.unlink(missing_ok=True)
+
+
+def _resumed(records: Iterator[Record], tag: TagRecords, job: Any, journal: BinaryIO) -> Tagged:
+    """The journal has the job, and then a line for each text with its digest and its entities."""
+    way_on = f"run the command as it was, or delete {journal.name} to start again"
+    lines = _whole_lines(journal)
+    earlier_job, first = next(lines, None), next(lines, None)
+    if first is None:
+        journal.truncate(0)
+        _append(journal, job)
+    elif earlier_job != job:
+        raise UserError(f"the unfinished run had another model or other options; {way_on}")
+    else:
+        for done, (digest, entities) in enumerate(chain([first], lines), 1):
+            if (record := next(records, None)) is None or _digest(record) != digest:
+                raise UserError(f"text {done:,} is not the one that the unfinished run tagged; {way_on}")
+            yield record, entities
+        logger.info("Going on after the %d text(s) that were tagged before.", done)
+    for record, entities in tag(records):
+        _append(journal, [_digest(record), entities])
+        yield record, entities
+
+
+def _whole_lines(journal: BinaryIO) -> Iterator[Any]:
+    """Cuts off a line that a kill or a power cut left unfinished."""
+    end = journal.seek(0)
+    for line in journal:
+        try:
+            value = json.loads(line if line.endswith(b"\n") else b"")
+        except ValueError:
+            if not end and not line.startswith((b"{", b"\0")):
+                raise UserError(f"{journal.name} is no journal of ours; move it, or choose another output") from None
+            break
+        end += len(line)
+        yield value
+    journal.truncate(journal.seek(end))
+
+
+def _append(journal: BinaryIO, value: Any) -> None:
+    journal.write(f"{json.dumps(value, ensure_ascii=False)}\n".encode())
+    journal.flush()
+
+
+def _digest(record: Record) -> str:
+    return hashlib.blake2b(record.text.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,84 @@
+"""Tagging under `accelerate launch`. The first process alone reads and writes, so machines need share no disk."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from amn_ner.text.errors import UserError
+
+TagTexts = Callable[[Sequence[str]], list[Any]]
+_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+_PATIENCE = timedelta(days=1)  # the first may be reading a long journal; a process that dies is noticed at once
+
+
+def launched_count() -> int:
+    """The launcher is known by its own variable, since a cluster may set the others for every program."""
+    if "ACCELERATE_MIXED_PRECISION" not in os.environ:
+        return 1
+    return max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
+
+
+class Processes:
+    """Those that the launcher started, joined up."""
+
+    def __init__(self, device: str | None) -> None:
+        import torch
+        from accelerate import PartialState
+        from accelerate.utils import parse_flag_from_env
+
+        if device not in (None, "cpu"):
+            raise UserError("under `accelerate launch` each process takes a GPU of its own; leave out --device")
+        on_cpu = device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.accelerator.is_available()
+        state = PartialState(cpu=on_cpu, timeout=_PATIENCE)
+        self.device, self.count, self.is_first = str(state.device), state.num_processes, state.is_main_process
+        self._distributed = torch.distributed
+
+    def check_same(self, job: Any) -> None:
+        jobs = [None] * self.count
+        self._distributed.all_gather_object(jobs, job)
+        if any(other != job for other in jobs):
+            raise UserError("the machines have different models or options; give them all the same")
+
+    @contextmanager
+    def leading(self, tag: TagTexts) -> Iterator[TagTexts]:
+        """For the first: a `tag` that deals the texts out, by length so that all finish together."""
+
+        def shared(texts: Sequence[str]) -> list[Any]:
+            order = sorted(range(len(texts)), key=lambda number: -len(texts[number]))
+            hands = [order[first :: self.count] for first in range(self.count)]
+            answers = self._gather(tag(self._deal([[texts[number] for number in hand] for hand in hands])))
+            found = {n: one for pair in zip(hands, answers, strict=True) for n, one in zip(*pair, strict=True)}
+            return [found[number] for number in range(len(texts))]
+
+        yield shared
+        self._deal([None] * self.count)
+        self._distributed.destroy_process_group()
+
+    def follow(self, tag: TagTexts) -> None:
+        """For the others, until the first has no more."""
+        while (texts := self._deal(None)) is not None:
+            self._gather(tag(texts))
+        self._distributed.destroy_process_group()
+
+    def _deal(self, hands: list[Any] | None) -> Any:
+        own = [None]
+        with _together():
+            self._distributed.scatter_object_list(own, hands)
+        return own[0]
+
+    def _gather(self, own: list[Any]) -> list[Any]:
+        answers = [None] * self.count
+        with _together():
+            self._distributed.gather_object(own, answers if self.is_first else None)
+        return answers
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:200]
+        raise UserError(f"another process has stopped, and the same command goes on from here ({cause})") from None

@@ -1,0 +1,39 @@
+"""Run `amn-ner serve`, in this process or in its own."""
+
+import re
+import subprocess
+import threading
+from contextlib import contextmanager
+
+from fastapi.testclient import TestClient
+from helpers import AMN_NER, load
+
+from amn_ner.serving.app import create_app
+from amn_ner.serving.model import ServedModel
+
+TOKEN = "a-token-of-some-length"
+
+
+def client_of(folder, learn=False, **options):
+    model = ServedModel(lambda: load(folder), folder if learn else None)
+    client = TestClient(create_app(model, **options), base_url="http://localhost")
+    client.model = model
+    return client
+
+
+@contextmanager
+def server(*arguments):
+    """Its address. It ends by a kill."""
+    command = [*AMN_NER, "serve", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            said = ""
+            for line in process.stderr:
+                said += line
+                if running := re.match(r"Running on (\S+)/", line):
+                    break
+            assert running, said
+            threading.Thread(target=lambda: [print(line, end="") for line in process.stderr], daemon=True).start()
+            yield running[1]
+        finally:
+            process.kill()

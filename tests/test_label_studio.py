@@ -1,0 +1,129 @@
+"""Requests in the form that Label Studio 1.23 sends them. test_label_studio_live.py has the real one."""
+
+import pytest
+from helpers import UNSEEN, load, marked, parse_jsonl, spans
+from servers import client_of
+
+from amn_ner.training.learning import blank
+
+FIX = marked("😀[星河|人名]明天去[云杉|geo-city]。")
+
+
+def config(*labels):
+    listed = "".join(f'<Label value="{label}"/>' for label in labels)
+    return f'<View><Labels name="kind" toName="note">{listed}</Labels><Text name="note" value="$body"/></View>'
+
+
+CONFIG = config("人名", "geo-city")
+
+
+def regions(record):
+    return [
+        {
+            "from_name": "kind",
+            "to_name": "note",
+            "type": "labels",
+            "value": {"start": start, "end": end, "text": record["text"][start:end], "labels": [label]},
+        }
+        for start, end, label in spans(record["entities"])
+    ]
+
+
+def send(client, action, status=200, project=1, label_config=CONFIG, **payload):
+    about = {"id": project, "created_at": "2026-01-05T08:00:00.250000Z", "label_config": label_config}
+    answer = client.post("/label-studio/webhook", json={"action": action, "project": about, **payload})
+    assert answer.status_code == status, answer.text
+
+
+def submit(client, number, record, action="ANNOTATION_CREATED", result=None, skipped=False, **options):
+    annotation = {"id": number, "result": result or regions(record), "was_cancelled": skipped, "task": 100 + number}
+    send(client, action, annotation=annotation, task={"id": 100 + number, "data": {"body": record["text"]}}, **options)
+
+
+def setup(client, label_config=CONFIG):
+    body = {"project": "1.1767600000", "schema": label_config, "hostname": "http://localhost:8080", "access_token": "x"}
+    return client.post("/label-studio/setup", json=body)
+
+
+def predict(client, *texts, label_config=CONFIG):
+    tasks = [{"id": number, "data": {"body": text}, "annotations": []} for number, text in enumerate(texts)]
+    body = {"tasks": tasks, "project": "1.1767600000", "label_config": label_config, "params": {"context": None}}
+    results = client.post("/label-studio/predict", json=body).json()["results"]
+    return [[{key: one[key] for key in one.keys() - {"id", "score"}} for one in each["result"]] for each in results]
+
+
+def taught(folder):
+    return {one["text"]: spans(one["entities"]) for one in load(folder).list_corrections()}
+
+
+@pytest.fixture
+def learner(model_dir):
+    with client_of(model_dir, learn=True) as client:
+        yield client
+
+
+def test_it_pre_annotates_with_the_projects_own_names_and_types(trained, caplog):
+    with client_of(trained) as client:
+        assert client.get("/label-studio/health").is_success and setup(client).is_success
+        assert predict(client, *[""] * 1001, UNSEEN[0]["text"]) == [*[[]] * 1001, regions(UNSEEN[0])]
+        aliased = config("PER").replace('"PER"', '"Person" alias="人名"')
+        assert predict(client, UNSEEN[0]["text"], label_config=aliased) == [regions(UNSEEN[0])[:1]]
+        submit(client, 1, FIX)
+        assert client.model.ner.list_corrections() == []
+        for label_config, cause in [("<View>", "not XML"), ("<View/>", "needs <Labels>"), (config("PER"), "none of")]:
+            assert setup(client, label_config).status_code == 422 and cause in caplog.text
+        client.model.type_keywords = {"map_types": {"人名": "PER"}}
+        assert setup(client, config("PER")).is_success
+
+
+def test_it_starts_from_no_model_and_follows_every_change(encoder, tmp_path):
+    blank(str(encoder)).save_pretrained(folder := tmp_path / "new")
+    with client_of(folder, learn=True) as client:
+        version = setup(client).json()
+        assert predict(client, FIX["text"]) == [[]]
+        submit(client, 1, nothing := marked("今天下雨。"))
+        assert predict(client, FIX["text"]) == [[]]
+        submit(client, 2, FIX)
+        submit(client, 3, UNSEEN[0], skipped=True)
+        assert predict(client, FIX["text"]) == [regions(FIX)] and setup(client).json() != version
+        submit(client, 2, {**FIX, "entities": FIX["entities"][:1]}, "ANNOTATION_UPDATED")
+        assert taught(folder) == {nothing["text"]: [], FIX["text"]: [(1, 3, "人名")]}
+        tasks = [{"id": 104, "data": {"body": UNSEEN[1]["text"]}}]
+        send(client, "ANNOTATIONS_CREATED", annotation=[{"id": 4, "result": regions(UNSEEN[1])}], task=tasks)
+    with client_of(folder, learn=True) as client:
+        send(client, "PROJECT_UPDATED")
+        send(client, "ANNOTATIONS_DELETED", annotations=[{"id": 4}], project=2)
+        send(client, "ANNOTATIONS_DELETED", annotations=[{"id": 2}])
+        send(client, "TASKS_DELETED", tasks=[{"id": 101}])
+        assert taught(folder) == {UNSEEN[1]["text"]: spans(UNSEEN[1]["entities"])}
+        send(client, "TASKS_DELETED", tasks=[{"id": 104}])
+        assert taught(folder) == {} and predict(client, FIX["text"]) == [[]]
+
+
+def test_deleting_one_labelling_of_a_text_brings_the_others_back(learner, model_dir, cli, tmp_path):
+    first, second = ({**FIX, "entities": [entity]} for entity in FIX["entities"])
+    learner.post("/remember", json={"records": [{**FIX, "id": "mine"}]})
+    submit(learner, 1, first)
+    submit(learner, 2, second)
+    assert taught(model_dir) == {FIX["text"]: spans(second["entities"])}
+    (tmp_path / "listed.jsonl").write_text(cli("remember", model_dir, "--list")[0], "utf-8")
+    assert len(parse_jsonl(cli("tag", model_dir, tmp_path / "listed.jsonl")[0])) == 1
+    send(learner, "ANNOTATIONS_DELETED", annotations=[{"id": 2}])
+    assert taught(model_dir) == {FIX["text"]: spans(first["entities"])}
+    send(learner, "ANNOTATIONS_DELETED", annotations=[{"id": 1}])
+    assert load(model_dir).list_corrections() == [{**FIX, "id": "mine"}]
+
+
+def test_a_project_says_nothing_of_the_types_that_it_lacks(learner):
+    submit(learner, 1, marked("周岚明天去[星河|公司]。"), label_config=config("公司", "产品"))
+    assert learner.model.ner.list_corrections()[0]["types"] == ["产品", "公司"]
+    assert predict(learner, UNSEEN[0]["text"]) == [regions(UNSEEN[0])]
+
+
+def test_a_region_is_placed_by_its_mention_or_refused(learner, model_dir, caplog):
+    result = regions(FIX)[:1]
+    result[0]["value"] |= {"start": 2, "end": 4}  # in UTF-16 units
+    submit(learner, 1, FIX, result=result)
+    result[0]["value"] |= {"start": 4, "end": 6}
+    submit(learner, 1, FIX, "ANNOTATION_UPDATED", result=result, status=422)
+    assert taught(model_dir) == {FIX["text"]: [(1, 3, "人名")]} and "says '星河'" in caplog.text

@@ -1,0 +1,220 @@
+import asyncio
+import base64
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from helpers import UNSEEN, load, marked, parse_jsonl, spans, write_jsonl
+from playwright.sync_api import expect
+from servers import TOKEN, client_of, server
+
+from amn_ner.serving import limits
+from amn_ner.serving.batching import Batcher
+from amn_ner.serving.errors import UnavailableError
+from amn_ner.serving.guard import MAX_BODY_BYTES
+
+TEXT = UNSEEN[0]["text"]
+FIX, OTHER_FIX = marked("[星河|人名]明天去[云杉|geo-city]。"), marked("[云杉|人名]在等朋友。")
+JSON = {"content-type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def client(trained):
+    with client_of(trained) as client:
+        yield client
+
+
+@pytest.fixture
+def learner(model_dir):
+    with client_of(model_dir, learn=True) as client:
+        yield client
+
+
+def tag(client, text):
+    return spans(client.post("/tag", json={"texts": [text]}).json()["records"][0]["entities"])
+
+
+def test_tag_answers_as_the_command_does(client, cli, trained):
+    texts = [TEXT, "", f"😀\u2028<b>\x0c{TEXT}\n"]
+    expected = parse_jsonl(cli("tag", trained, "--dtype", "float32", *(f"--text={text}" for text in texts))[0])
+    assert client.post("/tag", json={"texts": texts}).json() == {"records": expected}
+    assert spans(expected[0]["entities"]) == spans(UNSEEN[0]["entities"])
+    assert client.post("/tag", json={"texts": [TEXT], "min_score": 1}).json()["records"][0]["entities"] == []
+    assert client.post("/tag", json={"texts": []}).json() == {"records": []}
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b'{"texts": [', 400, "not JSON"),
+        (b"\xff\xfe\xfd", 400, "body"),
+        (b"[" * 100_000, 400, "body"),
+        (b"[]", 422, "the body"),
+        (b'{"texts": "one"}', 422, "texts"),
+        (b'{"texts": ["a", 5]}', 422, "texts.1"),
+        (b'{"texts": ["a", "\\ud83d"]}', 422, "texts.1"),
+        (b'{"texts": [], "min_scor": 1}', 422, "min_scor"),
+        (b'{"texts": [], "min_score": NaN}', 422, "min_score"),
+        (json.dumps({"texts": [""] * 1001}), 413, "1,000"),
+        (json.dumps({"texts": ["a" * 100_001]}), 413, "100,000"),
+        (b" " * (MAX_BODY_BYTES + 1), 413, "bytes"),
+        ([b" " * MAX_BODY_BYTES, b" "], 413, "bytes"),
+    ],
+    ids=range(13),
+)
+def test_a_bad_request_is_told_why(client, body, status, cause):
+    answer = client.post("/tag", content=iter(body) if isinstance(body, list) else body, headers=JSON)
+    assert answer.status_code == status and cause in answer.json()["detail"]
+
+
+def test_a_form_is_told_to_send_json(client):
+    assert "Content-Type" in client.post("/tag", data={"texts": TEXT}).json()["detail"]
+
+
+def test_evidence_and_learning_are_the_operators_to_allow(client, trained):
+    asking = {"texts": [TEXT], "explain": True}
+    assert client.post("/tag", json=asking).status_code == 403
+    assert "evidence" not in client.post("/tag", json={"texts": [TEXT]}).text
+    for route in ("/remember", "/forget"):
+        assert "--learn" in client.post(route, json={"records": [FIX]}).json()["detail"]
+    with client_of(trained, evidence=True) as open_client:
+        assert open_client.post("/tag", json=asking).json()["records"][0]["entities"][0]["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"origin": "http://localhost"}, 200),
+        ({"host": "[::1]:8000"}, 200),
+        ({"origin": "http://localhost:3000"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "same-site"}, 403),
+        ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 403),
+        ({"host": "rebound.test", "origin": "http://rebound.test", "sec-fetch-site": "same-origin"}, 403),
+    ],
+)
+def test_a_page_from_elsewhere_is_refused(client, headers, status):
+    assert client.post("/tag", json={"texts": [TEXT]}, headers=headers).status_code == status
+
+
+def test_a_token_is_asked_of_all_but_health(trained):
+    basic = "Basic " + base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
+    with client_of(trained, token=TOKEN) as client:
+        for given, status in [(f"Bearer {TOKEN}", 200), (basic, 200), (f"Bearer {TOKEN}x", 401), ("Basic !", 401)]:
+            headers = {"authorization": given, "host": "ner.test"}
+            assert client.post("/tag", json={"texts": []}, headers=headers).status_code == status
+        assert [client.get(path).status_code for path in ("/health", "/docs", "/docs?token=é")] == [200, 401, 401]
+        assert client.get(f"/docs?token={TOKEN}").url == "http://localhost/docs"
+        assert client.post("/tag", json={"texts": []}).status_code == 200
+        assert client.post("/tag", json={"texts": []}, headers={"origin": "http://other.test"}).status_code == 403
+
+
+def test_a_mistake_in_the_command_shows_before_anything_is_made(cli, tmp_path):
+    assert "needs a token" in cli("serve", tmp_path / "new", "--learn", "--host", "0.0.0.0", status=2)[1]
+    assert "16 or more" in cli("serve", tmp_path / "new", "--learn", "--token", "short", status=2)[1]
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in cli("serve", tmp_path / "new", "--learn", "--port", taken.getsockname()[1], status=2)[1]
+    assert "hf download" in cli("serve", "someone/model", "--learn", "--port", 0, status=2)[1]
+    notes = write_jsonl(tmp_path / "notes", [])
+    assert "new or empty" in cli("serve", tmp_path, "--learn", "--port", 0, status=2)[1]
+    assert list(tmp_path.iterdir()) == [notes]
+
+
+def test_waiting_requests_share_a_batch_and_a_full_queue_refuses():
+    calls, started, go = [], threading.Event(), threading.Event()
+
+    def slow(texts, **options):
+        started.set()
+        go.wait(30)
+        calls.append(list(texts[:3]))
+        return [1 / len(text) for text in texts]
+
+    async def scene():
+        batcher = Batcher(slow)
+        failing = asyncio.create_task(batcher.tag([""]))
+        await asyncio.to_thread(started.wait)
+        asked = [(["a"], {}), (["bb"], {"flat": True}), (["cccc", "d"], {})] + [(["e"] * 999, {"flat": False})] * 4
+        tasks = [asyncio.create_task(batcher.tag(texts, **options)) for texts, options in asked]
+        await asyncio.sleep(0)
+        with pytest.raises(UnavailableError, match=f"{limits.WAITING_TEXTS:,}"):
+            await batcher.tag(["one too many"])
+        go.set()
+        with pytest.raises(ZeroDivisionError):
+            await failing
+        return await asyncio.gather(*tasks)
+
+    assert asyncio.run(scene())[:3] == [[1], [0.5], [0.25, 1]]
+    assert calls == [[""], ["a", "cccc", "d"], ["bb"], ["e"] * 3]
+
+
+def test_corrections_are_taken_whole_or_not_at_all(learner, model_dir):
+    new_type = marked("[星河|公司]开会。")
+    for bad, cause in [
+        (new_type, '"new_types": true'),
+        ({"text": "星河"}, "entities"),
+        ({**FIX, "id": "\ud83d"}, "records.1"),
+        ({"text": "星", "entities": [{"start": 0, "end": 9, "label": "人名"}]}, "outside"),
+    ]:
+        answer = learner.post("/remember", content=json.dumps({"records": [FIX, bad]}), headers=JSON)
+        assert answer.status_code == 422 and cause in answer.json()["detail"]
+    assert learner.model.ner.list_corrections() == []
+    assert learner.post("/remember", json={"records": [FIX, new_type], "new_types": True}).json() == {"remembered": 2}
+    assert tag(learner, FIX["text"]) == spans(FIX["entities"])
+    assert learner.post("/forget", json={"records": [new_type, "云杉"]}).json() == {"unmatched": ["云杉"]}
+    assert load(model_dir).list_corrections() == [FIX]
+
+
+def test_a_correction_that_cannot_be_saved_is_not_learnt(learner, model_dir, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", disk_full)
+        answer = learner.post("/remember", json={"records": [FIX]})
+    assert answer.status_code == 503 and "No space left" in answer.text
+    learner.post("/remember", json={"records": [OTHER_FIX]})
+    assert load(model_dir).list_corrections() == [OTHER_FIX]
+
+
+def test_what_a_command_taught_meanwhile_is_kept(learner, model_dir, cli, tmp_path):
+    cli("remember", model_dir, write_jsonl(tmp_path / "fix", [FIX]))
+    learner.post("/remember", json={"records": [OTHER_FIX]})
+    assert load(model_dir).list_corrections() == [FIX, OTHER_FIX]
+
+
+def test_tagging_goes_on_during_a_save(learner, monkeypatch):
+    saving, go = threading.Event(), threading.Event()
+    monkeypatch.setattr("os.fsync", lambda descriptor: (saving.set(), go.wait(30)))
+    with ThreadPoolExecutor(1) as pool:
+        teaching = pool.submit(learner.post, "/remember", json={"records": [FIX]})
+        saving.wait(30)
+        assert tag(learner, TEXT) and learner.get("/health").is_success and not teaching.done()
+        go.set()
+    assert teaching.result().is_success
+
+
+def test_doccano_gets_utf16_offsets(client):
+    found = client.post("/doccano", json={"text": f"😀。{TEXT}"}).json()
+    assert {"label": "geo-city", "start_offset": 9, "end_offset": 11} in found
+
+
+def test_a_new_model_is_taught_from_the_offline_page_and_a_kill_loses_nothing(browser, encoder, tmp_path):
+    with server(tmp_path / "new", "--learn", "--model_name_or_path", encoder, "--token", TOKEN) as url:
+        page, elsewhere = browser.new_page(), []
+        page.route(
+            lambda to: not to.startswith(url), lambda route: (elsewhere.append(route.request.url), route.abort())
+        )
+        page.goto(f"{url}/?token={TOKEN}")
+        page.get_by_text("/remember", exact=True).click()
+        page.get_by_role("button", name="Try it out").click()
+        page.locator("textarea").fill(json.dumps({"records": UNSEEN[:1]}))
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".live-responses-table")).to_contain_text("remembered", timeout=30_000)
+        assert elsewhere == []
+        with httpx.Client(base_url=url, auth=("", TOKEN), timeout=60) as client, ThreadPoolExecutor(4) as pool:
+            answers = pool.map(lambda one: client.post("/remember", json={"records": [one]}), UNSEEN[1:])
+            assert all(answer.is_success for answer in answers)
+    assert sorted(load(tmp_path / "new").list_corrections(), key=UNSEEN.index) == UNSEEN
