@@ -20,7 +20,7 @@ from common import in_turns, print_table, timed
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_records
 
-CLIENTS, CHUNK, ROUNDS, ALONE, REQUESTS = 16, 512, 3, 100, 20_000
+CLIENTS, CHUNK, ROUNDS, ALONE, REQUESTS = 16, 256, 2, 40, 20_000
 
 
 @contextmanager
@@ -72,10 +72,11 @@ def crowd(address: str, health: list[float], texts: Sequence[str]) -> None:
 
 def speed(model: str, texts: Sequence[str], address: str) -> None:
     ner, health = load_pipeline(model), []
-    # `amn-ner tag` gives the pipeline such chunks. Its start and its writing are left out, which favours it.
+    # `amn-ner tag` gives the pipeline hundreds at once. Its start and its writing are left out, which favours it.
     endless = cycle(texts)
     chunks = [list(islice(endless, CHUNK)) for _ in range(ROUNDS)]
-    command, served = (CHUNK * ROUNDS / sum(one) for one in in_turns(chunks, ner, partial(crowd, address, health)))
+    seconds = in_turns([texts[:CLIENTS], *chunks], ner, partial(crowd, address, health))  # the first warms up
+    command, served = (CHUNK * ROUNDS / sum(one[1:]) for one in seconds)
     with closing(HTTPConnection(address, timeout=60)) as connection:
         direct, alone = (
             1000 * statistics.median(one) for one in in_turns(texts[:ALONE], ner, partial(ask, connection))

@@ -52,7 +52,7 @@ def write_resumably(records: Iterable[Record], tag: TagRecords, job: Any, output
         job: All that decides the entities, as JSON. A journal of another job is refused.
     """
     path = path.resolve()
-    journal_path, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("journal", "partial"))
+    journal_path, draft = path.with_name(f"{path.name}.journal"), path.with_name(f".{path.name}.partial")
     with _alone(path):
         with journal_path.open("a+b") as journal, draft.open("w", encoding="utf-8") as out:
             try:

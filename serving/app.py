@@ -14,7 +14,7 @@ from amn_ner.data_prep.writing import write_tagged
 from amn_ner.serving import label_studio
 from amn_ner.serving.errors import explain_errors
 from amn_ner.serving.guard import guarded
-from amn_ner.serving.limits import check_texts
+from amn_ner.serving.limits import REQUEST_TEXTS, check_texts
 from amn_ner.serving.model import ServedModel
 from amn_ner.text.errors import UserError
 from amn_ner.text.offsets import utf16_offsets
@@ -39,13 +39,13 @@ class Texts(_Strict):
 
 
 class Lesson(_Strict):
-    records: list[Any] = Field(examples=[[_RECORD]])
+    records: list[Any] = Field(max_length=REQUEST_TEXTS, examples=[[_RECORD]])
     new_types: bool = Field(False, description="Also take types that the model lacks.")
     always: bool = Field(False, description="Make a hard rule of each entity.")
 
 
 class Unwanted(_Strict):
-    records: list[Any] = Field(examples=[[{"text": _TEXT}]])
+    records: list[Any] = Field(max_length=REQUEST_TEXTS, examples=[[{"text": _TEXT}]])
 
 
 def create_app(model: ServedModel, token: str | None = None, evidence: bool = False) -> FastAPI:

@@ -72,7 +72,7 @@ def address_of(listener: socket.socket) -> str:
 
 def run(app: FastAPI, listener: socket.socket, token: str | None = None, page: str = "/") -> None:
     """Serve a guarded app until Ctrl-C or SIGTERM, which let the requests in hand finish."""
-    if not any(middleware.cls is _Guard for middleware in app.user_middleware):  # type: ignore[comparison-overlap]
+    if not any(middleware.cls is _Guard for middleware in app.user_middleware):
         raise ValueError("run() takes an app from guarded()")
     hint = " (in a browser, add ?token= and the token once)" if token else ""
     logger.info("Running on %s%s%s", address_of(listener), page, hint)

@@ -96,7 +96,6 @@ def test_after_five_texts_the_sixth_is_pre_annotated(browser, label_studio, tmp_
         for record in LABELLED:
             expect(text).to_contain_text(record["text"][-3:], timeout=60_000)
             page.wait_for_timeout(1000)  # for the predictions to be drawn
-            page.keyboard.press("Control+Backspace")  # which clears them
             for start, end, label in spans(record["entities"]):
                 page.locator(".lsf-label", has_text=label).click()
                 left, right, height = text.evaluate(EDGES, record["text"][start:end])
