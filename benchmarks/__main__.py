@@ -6,6 +6,7 @@ import sys
 
 TABLES = {
     "learn": "few examples: accuracy, against train, times, suggest and doubts",
+    "labeller": "a scripted labeller in the labelling page",
     "ranker": "fits the solved memory's starting weights",
     "published": "twelve layers beside the published figures",
     "small": "trains the four-layer models, with their time and RAM",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from amn_ner.cli import data, learning, scoring, sharing, tagging, teaching
+from amn_ner.cli import data, labelling, learning, scoring, sharing, tagging, teaching
 from amn_ner.text.errors import one_message
 
 
@@ -33,7 +33,7 @@ def train(flags: Sequence[str]) -> None:
 
 
 for command in (
-    *(learning.learn, learning.suggest, learning.doubts),
+    *(learning.learn, learning.suggest, learning.doubts, labelling.label),
     *(tagging.tag, tagging.explain, scoring.evaluate, scoring.score),
     *(
         data.convert,

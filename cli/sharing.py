@@ -1,12 +1,14 @@
 """`push`, `export` and `demo`."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from amn_ner.cli import options
+from amn_ner.text.errors import UserError
 
 
 @click.command()
@@ -52,7 +54,15 @@ def demo(model: str, port: int | None, **hardware: Any) -> None:
     """Serve a page on localhost to try, question and correct a model."""
     from amn_ner.text.machine import import_extra
 
-    import_extra("gradio", "demo")
-    from amn_ner.demo.page import serve
+    for package in ("fastapi", "uvicorn"):
+        import_extra(package, "demo")
+    from amn_ner.demo.page import demo_app
+    from amn_ner.serving import guard
 
-    serve(options.load_pipeline(model, **hardware), server_name="127.0.0.1", server_port=port)
+    listener = None
+    for candidate in () if port else range(7860, 7960):
+        with suppress(UserError):
+            listener = guard.listen(port=candidate)
+            break
+    with listener or guard.listen(port=port or 0) as listener:
+        guard.run(guard.guarded(demo_app(options.load_pipeline(model, **hardware))), listener)

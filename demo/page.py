@@ -1,85 +1,102 @@
-"""The Gradio page."""
+"""The demo page's routes. A visitor's corrections live in their browser and come with each request."""
 
-from html import escape
+import json
+import os
+import socket
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
-import gradio as gr
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 
-from . import views
-from .visitor import Visitor
-
-MAX_TEXT_LENGTH = 2000
-_NO_ENTITY = -1
-
-
-def serve(ner: Any, **where: Any) -> None:
-    # System fonts, since Gradio's own theme would fetch one from Google.
-    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])
-    _page(ner).launch(theme=theme, css=views.CSS, share=False, ssr_mode=False, footer_links=[], **where)
-
-
-def _page(ner: Any) -> gr.Blocks:
-    types = ner.tagger.types
-    with gr.Blocks(title="amn-ner", analytics_enabled=False) as page:
-        state = gr.State()
-        text = gr.Textbox("陈雨桐周末在杭州看了电影《流浪地球》。", label="Text", submit_btn="Tag", elem_id="text")
-        tagged = gr.HTML(elem_id="tagged")
-        with gr.Row():
-            with gr.Column(scale=2):
-                chosen = gr.Radio(label="Show the evidence for")
-                evidence, heat = gr.HTML(elem_id="evidence"), gr.HTML(elem_id="heat")
-            with gr.Column():
-                name = gr.Textbox(label="Correct a name", info="Any part of the text. Only you see your corrections.")
-                choices = [*((label, index) for index, label in enumerate(types)), ("not an entity", _NO_ENTITY)]
-                kind = gr.Radio(choices, label="Its right type")
-                always = gr.Checkbox(label="In every text", info="Otherwise it is a lesson, and lessons add up.")
-                teach_button, download = gr.Button("Teach"), gr.HTML()
-
-        def details(visitor: Visitor | None, index: int | None) -> dict[Any, Any]:
-            if visitor is None or index is None:
-                return {evidence: "", heat: ""}
-            entity = visitor.entities[index]
-            attention = visitor.tagger.attention(visitor.text, entity["start"], entity["end"])
-            return {
-                evidence: views.evidence(entity["evidence"]),
-                heat: views.heat_map(*attention) if attention else "",
-                name: entity["word"],
-                kind: types.index(entity["entity_group"]),
-            }
-
-        def show(visitor: Visitor, word: str = "") -> dict[Any, Any]:
-            words = [entity["word"] for entity in visitor.entities]
-            index = words.index(word) if word in words else 0 if words else None
-            return {
-                state: visitor,
-                tagged: views.tagged(visitor.text, visitor.entities, types),
-                chosen: gr.Radio([(word, number) for number, word in enumerate(words)], value=index),
-                download: views.download(list(visitor.taught.values())),
-                **details(visitor, index),
-            }
-
-        def tag(visitor: Visitor | None, value: str) -> dict[Any, Any]:
-            if len(value) > MAX_TEXT_LENGTH:
-                raise _refusal(f"The page takes up to {MAX_TEXT_LENGTH} characters, and this text has {len(value)}.")
-            visitor = visitor or Visitor(ner)
-            visitor.tag(value)
-            return show(visitor)
-
-        def teach(visitor: Visitor | None, index: int | None, word: str, number: int | None, rule: bool) -> Any:
-            if visitor is None or number is None:
-                raise _refusal("Tag a text and choose a type first.")
-            try:
-                visitor.correct(index, word.strip(), None if number == _NO_ENTITY else types[number], rule)
-            except ValueError as error:
-                raise _refusal(str(error)) from None
-            return show(visitor, word.strip())
-
-        outputs = [state, tagged, chosen, evidence, heat, name, kind, download]
-        gr.on([page.load, text.submit], tag, [state, text], outputs)
-        chosen.input(details, [state, chosen], [evidence, heat, name, kind])
-        teach_button.click(teach, [state, chosen, name, kind, always], outputs)
-    return page
+MAX_TEXT_LENGTH, MAX_TAUGHT_LENGTH = 2000, 10_000
+_MAX_BODY_BYTES = 2**20
+_VISITORS_KEPT = 8  # whose corrections stay solved; the others' are solved again when they come back
+_STATIC = Path(__file__).parent / "static"
+_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data:", "Cache-Control": "no-store"}
 
 
-def _refusal(message: str) -> gr.Error:
-    return gr.Error(escape(message), print_exception=False)  # Gradio shows it as HTML
+class Question(BaseModel):
+    text: str
+    corrections: list[dict[str, Any]] = []
+    start: int = 0
+    end: int = 0
+
+
+def demo_app(ner: Any) -> FastAPI:
+    app, shared, turn = FastAPI(openapi_url=None), ner.tagger, threading.Lock()
+    app.mount("/editor", StaticFiles(directory=_STATIC))
+    for kind in (ValueError, RequestValidationError):
+        app.add_exception_handler(kind, _refused)
+
+    @app.middleware("http")
+    async def within_limits(request: Request, answer: Callable[..., Any]) -> Response:
+        if request.method == "POST" and not 0 < int(request.headers.get("content-length", 0)) <= _MAX_BODY_BYTES:
+            return JSONResponse({"detail": f"a request must state its size, up to {_MAX_BODY_BYTES:,} bytes"}, 413)
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    @lru_cache(_VISITORS_KEPT)
+    def taught(corrections: str) -> Any:
+        return shared.remember(json.loads(corrections))
+
+    def tagger_for(question: Question) -> Any:
+        if len(question.text) > MAX_TEXT_LENGTH:
+            raise ValueError(f"the page takes up to {MAX_TEXT_LENGTH} characters, not {len(question.text)}")
+        if sum(len(str(record.get("text"))) for record in question.corrections) > MAX_TAUGHT_LENGTH:
+            raise ValueError(f"the page takes up to {MAX_TAUGHT_LENGTH} characters of corrections")
+        return taught(json.dumps(question.corrections)) if question.corrections else shared
+
+    @app.get("/")
+    def page() -> Response:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/api/model")
+    def model() -> dict[str, Any]:
+        name = str(ner.model.name_or_path)
+        name = str(Path(name).resolve()) if Path(name).exists() else name
+        return {
+            "key": sha256(json.dumps([name, shared.types]).encode()).hexdigest()[:20],
+            "types": shared.types,
+            "longest": MAX_TEXT_LENGTH,
+            "most_taught": MAX_TAUGHT_LENGTH,
+        }
+
+    @app.post("/api/tag")
+    def tag(question: Question) -> list[dict[str, Any]]:
+        with turn:
+            found = tagger_for(question).tag([question.text], explain=True)[0]
+        kept = ("start", "end", "score", "evidence")
+        return [{"label": one["entity_group"], **{key: one[key] for key in kept}} for one in found]
+
+    @app.post("/api/attention")
+    def attention(question: Question) -> dict[str, Any] | None:
+        if not 0 <= question.start < question.end <= len(question.text):
+            raise ValueError("the span lies outside the text")
+        with turn:
+            found = tagger_for(question).attention(question.text, question.start, question.end)
+        return found and {"piece": found[0], "sentence": found[1], "weights": found[2].astype(float).round(3).tolist()}
+
+    return app
+
+
+def _refused(_: Request, error: Exception) -> Response:
+    cause = error.errors()[0]["msg"] if isinstance(error, RequestValidationError) else str(error)
+    return JSONResponse({"detail": cause.encode(errors="replace").decode()}, 400)
+
+
+def serve_space(ner: Any) -> None:
+    """Where a Space of the Gradio kind expects its app. The Hub decides who may reach it."""
+    host = os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0" if "SPACE_ID" in os.environ else "127.0.0.1")
+    with socket.create_server((host, int(os.environ.get("GRADIO_SERVER_PORT", 7860)))) as listener:
+        print(f"Running on http://{host}:{listener.getsockname()[1]}", flush=True)
+        uvicorn.Server(uvicorn.Config(demo_app(ner), log_level="warning", ws="none")).run([listener])

@@ -11,12 +11,13 @@ from amn_ner.storage.hub import Destination
 from amn_ner.text.settings import Settings
 
 logger = logging.getLogger("amn_ner")
-_GRADIO_VERSION = "6.34.0"
+_GRADIO_VERSION = "6.34.0"  # a Space of that kind runs any app.py, and needs no Dockerfile
+_DEMO = Path(__file__).parents[1] / "demo"
 _APP = """from transformers import pipeline
 
-from demo.page import serve
+from demo.page import serve_space
 
-serve(pipeline("token-classification", model="{}", trust_remote_code=True))
+serve_space(pipeline("token-classification", model="{}", trust_remote_code=True))
 """
 
 
@@ -51,10 +52,13 @@ def _files(repo_id: str, config: Settings) -> dict[str, Path | bytes]:
         models=[repo_id],
     )
     packages = [f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers", "pytorch-crf")]
-    packages += [f"gradio=={_GRADIO_VERSION}", *config.extra_packages]
+    packages += ["fastapi>=0.135", "uvicorn>=0.30", *config.extra_packages]
     return {
         CARD_FILE: f"---\n{settings.to_yaml()}\n---\n\nA demo of the model `{repo_id}`.\n".encode(),
         "app.py": _APP.format(repo_id).encode(),
         "requirements.txt": "".join(f"{line}\n" for line in packages).encode(),
-        **{f"demo/{path.name}": path for path in (Path(__file__).parents[1] / "demo").glob("*.py")},
+        **{
+            f"demo/{path.relative_to(_DEMO).as_posix()}": path
+            for path in (*_DEMO.glob("*.py"), *_DEMO.glob("static/*"))
+        },
     }

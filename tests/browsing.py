@@ -1,39 +1,98 @@
-"""Serve the demo page, and use it as a visitor does."""
+"""Serve a page, and use it as a person does."""
 
+import re
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import psutil
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
+MARKUP = "<img src=x onerror=alert(1)>${1+1}{{2}}"
+PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
+_MARKS = """marks => marks.map(mark => [
+    [...mark.querySelectorAll("[data-at]")].map(cell => cell.textContent).join(""),
+    mark.querySelector(":scope > .tag > .name").firstChild.textContent,
+].join("|"))"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @contextmanager
-def serving(command, env, cwd):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    env = env | {"GRADIO_SERVER_PORT": str(port), "PYTHONUNBUFFERED": "1"}
-    with subprocess.Popen(command, env=env, cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
+def running(command, env=None, cwd=None):
+    """The process and its address. It is killed at the end."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(list(map(str, command)), env=env, cwd=cwd, **pipes) as process:
         try:
-            assert any("Running on" in line for line in process.stdout)
+            said = ""
+            while not (found := re.search(r"Running on (http://127.0.0.1:(\d+))", said)):
+                line = process.stdout.readline()
+                assert line, said
+                said += line
+            threading.Thread(target=lambda: print(*process.stdout), daemon=True).start()
             listening = [one.laddr for one in psutil.Process(process.pid).net_connections() if one.status == "LISTEN"]
-            assert listening == [("127.0.0.1", port)]
-            yield f"http://127.0.0.1:{port}"
+            assert listening == [("127.0.0.1", int(found[2]))]
+            yield process, found[1]
         finally:
             process.kill()
 
 
-def visit(browser, url):
-    """A page that has tagged its example, and the requests to other hosts that were stopped."""
-    page, stopped = browser.new_page(), []
-    page.route(lambda to: not to.startswith(url), lambda route: (stopped.append(route.request.url), route.abort()))
+@contextmanager
+def serving(command, env, cwd):
+    with running(command, env | {"GRADIO_SERVER_PORT": str(free_port())}, cwd) as (_, url):
+        yield url
+
+
+def opened(browser, url, **context):
+    """A page, and its faults: errors in its scripts, and requests to other hosts, which are stopped."""
+    page, faults = browser.new_context(**context).new_page(), []
+    page.route(lambda to: not to.startswith(url), lambda route: (faults.append(route.request.url), route.abort()))
+    page.on("pageerror", lambda error: faults.append(error))
     page.goto(url)
+    return page, faults
+
+
+def visit(browser, url, **context):
+    """A demo page that has tagged its example."""
+    page, faults = opened(browser, url, **context)
     expect(page.locator("#tagged")).to_contain_text("周末")
-    return page, stopped
+    return page, faults
 
 
 def tag(page, text):
-    page.locator("#text").get_by_role("textbox").fill(text)
-    page.get_by_role("button", name="Tag").click()
+    page.locator("#text").fill(text)
+    with page.expect_response("**/api/tag"):
+        page.locator("#form button").click()
+    expect(page.locator("#teach")).to_be_enabled()
+
+
+def cell(page, offset):
+    return page.locator(f'#tagged [data-at="{offset}"]')
+
+
+def mark(page, start, end, key):
+    """Drag over the characters, and press a type's key."""
+    first, last = cell(page, start).bounding_box(), cell(page, end - 1).bounding_box()
+    page.mouse.move(first["x"] + 1, first["y"] + first["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(last["x"] + last["width"] - 1, last["y"] + last["height"] / 2, steps=2)
+    page.mouse.up()
+    page.keyboard.press(key)
+
+
+def marks(page):
+    """Such as 西安|city."""
+    return page.locator("#tagged mark").evaluate_all(_MARKS)
+
+
+def shown_text(page):
+    return "".join(page.locator("#tagged [data-at]").all_text_contents())
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

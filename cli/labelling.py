@@ -1,0 +1,107 @@
+"""`label`."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from amn_ner.cli import options
+from amn_ner.data_prep.options import ReadOptions
+from amn_ner.data_prep.reading import read_records
+from amn_ner.storage.folder import check_replaceable, check_unused, holds_model
+from amn_ner.text.errors import UserError
+from amn_ner.text.machine import import_extra
+from amn_ner.text.records import Record
+
+logger = logging.getLogger("amn_ner")
+_TEXTS_CHECKED = 200  # against the encoder's vocabulary
+
+
+@click.command()
+@click.argument("texts")
+@click.option("--output_dir", type=click.Path(file_okay=False, path_type=Path), required=True, help="For the model.")
+@click.option("--model", help="Start from this model, which stays as it is unless it is also --output_dir.")
+@click.option("--model_name_or_path", help="Else the encoder to start from. Default: google-bert/bert-base-chinese.")
+@click.option(
+    "--encoder_layers", type=click.IntRange(min=1), help="Keep only its first layers. Default: ten of twelve."
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token in AMN_NER_TOKEN.")
+@click.option("--port", type=click.IntRange(0, 65535), default=7870, show_default=True, help="0 is any free one.")
+@options.reading
+@options.hardware
+def label(
+    texts: str,
+    output_dir: Path,
+    model: str | None,
+    model_name_or_path: str | None,
+    encoder_layers: int | None,
+    host: str,
+    port: int,
+    reading: ReadOptions,
+    **hardware: Any,
+) -> None:
+    """Label TEXTS in a browser, while a model learns from them and proposes the entities.
+
+    The labels go to OUTPUT_DIR.labels.jsonl. The same command goes on where it stopped. --types names types to begin
+    with.
+    """
+    for package in ("fastapi", "uvicorn"):
+        import_extra(package, "serve")
+    from amn_ner.serving import guard
+    from amn_ner.serving.labelling.app import labelling_app
+    from amn_ner.serving.labelling.choosing import Chooser
+    from amn_ner.serving.labelling.editing import Editing
+    from amn_ner.serving.labelling.labels import Labels
+    from amn_ner.serving.labelling.learner import Learner
+    from amn_ner.serving.labelling.passages import Passages
+
+    if model and (model_name_or_path or encoder_layers):
+        raise click.UsageError("--model has its own encoder, so give no --model_name_or_path or --encoder_layers.")
+    if reading.map_types:
+        raise click.UsageError("Types are renamed and merged in the page, not with --map_types.")
+    documents = list(read_records(texts, reading, otherwise="text"))
+    if not (passages := Passages(documents)).by_key:
+        raise UserError(f"{texts} has no text to label")
+    if passages.copies:
+        logger.info("%d text(s) repeat an earlier one, and are offered once.", passages.copies)
+    if any(document.spans for document in documents):
+        logger.warning("Its labels are not used. To review them, `amn-ner learn` them and give that as --model.")
+
+    def load() -> Any:
+        if holds_model(output_dir) or model:
+            return options.load_pipeline(str(output_dir if holds_model(output_dir) else model), **hardware)
+        return _blank(model_name_or_path, encoder_layers, documents[:_TEXTS_CHECKED], hardware)
+
+    token, origin = os.environ.get(guard.TOKEN_VARIABLE), _origin(model or model_name_or_path)
+    with Labels(output_dir) as labels, guard.listen(host, port, token) as listener:
+        in_place = bool(model) and origin == str(output_dir.resolve())
+        (check_unused if labels.is_new and not in_place else check_replaceable)(output_dir)
+        if holds_model(output_dir) and not in_place and origin not in (None, labels.notes.origin):
+            raise UserError(f"{output_dir} did not begin from {origin}; leave that out, or choose another --output_dir")
+        is_beginning, chooser = not holds_model(output_dir), Chooser(passages, labels)
+        learner = Learner(load, output_dir, labels, chooser)
+        if is_beginning:
+            labels.note(origin=origin)
+        if not labels.records:  # later they would bring back a type that was renamed in the page
+            Editing(labels, passages).add_types(reading.kept_types)
+        logger.info("%s has %d labelled text(s). Stop with Ctrl-C.", labels.path, len(labels.records))
+        guard.run(guard.guarded(labelling_app(labels, passages, chooser, learner), token), listener, token)
+        if learner.is_behind:
+            cause = learner.problem or "it was interrupted"
+            raise UserError(f"the labels are in {labels.path}, but the model lacks some ({cause}); run this again")
+        logger.info("%d labelled text(s) are in %s, and the model in %s.", len(labels.records), labels.path, output_dir)
+
+
+def _origin(name: str | None) -> str | None:
+    return str(Path(name).resolve()) if name and Path(name).exists() else name
+
+
+def _blank(name: str | None, layers: int | None, sample: list[Record], hardware: dict[str, Any]) -> Any:
+    from amn_ner.training.encoder import DEFAULT_ENCODER, check_vocabulary
+    from amn_ner.training.learning import blank
+
+    ner = blank(name or DEFAULT_ENCODER, layers, **options.prepared(**hardware))
+    check_vocabulary(name or DEFAULT_ENCODER, ner.tokenizer, sample)
+    return ner

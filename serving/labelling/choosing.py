@@ -1,0 +1,58 @@
+"""Which text comes next. Only a sample is ever scored, a little at a time, while the user reads."""
+
+import random
+from collections import deque
+
+from amn_ner.serving.labelling.labels import Labels
+from amn_ner.serving.labelling.passages import Passages
+from amn_ner.tagging.suggesting import choose
+from amn_ner.tagging.tagger import Entity, Tagger
+
+_FAINT = 0.03  # the least probable span that counts as a doubt
+_ROUND, _STEP = 4000, 200  # characters scored for each new model, and between two looks for new labels
+_KEPT = 100  # the latest scored texts, since an earlier model's doubts go stale
+_TURNS = 5  # one turn in so many goes to a text in which nothing was found
+_COMPARED = 300  # the latest labelled texts, which the next one should not resemble
+
+
+class Chooser:
+    def __init__(self, passages: Passages, labels: Labels) -> None:
+        self._passages, self._labels = passages.by_key, labels
+        self._ring = deque(random.Random(0).sample(list(self._passages), len(self._passages)))
+        self._guesses: dict[str, list[Entity]] = {}
+        self._tagger: Tagger | None = None
+        self._characters_left = self._keys_left = 0
+
+    def done(self) -> set[str]:
+        """The keys that are not to be offered."""
+        notes = self._labels.notes
+        return {*self._labels.records, *notes.skipped, *notes.forgotten}
+
+    def score_more(self, tagger: Tagger) -> bool:
+        """Returns whether there was any left to score for this tagger."""
+        if tagger is not self._tagger:
+            self._tagger, self._characters_left, self._keys_left = tagger, _ROUND, len(self._ring)
+        if self._labels.notes.in_order or not tagger.types:
+            return False
+        batch, done, goal = {}, self.done(), max(self._characters_left - _STEP, 0)
+        while self._keys_left and self._characters_left > goal:
+            self._ring.rotate()
+            self._keys_left -= 1
+            if (key := self._ring[0]) not in done:
+                batch[key] = self._passages[key].text
+                self._characters_left -= len(batch[key])
+        if batch:
+            older = [(key, found) for key, found in self._guesses.items() if key not in done and key not in batch]
+            scored = zip(batch, tagger.tag(list(batch.values()), floor=_FAINT), strict=True)
+            self._guesses = dict([*older, *scored][-_KEPT:])
+        return bool(batch)
+
+    def next_key(self) -> str | None:
+        done, records = self.done(), self._labels.records
+        guesses = {key: found for key, found in self._guesses.items() if key not in done}
+        if guesses and not self._labels.notes.in_order:
+            keys, known = list(guesses), [record.text for record in list(records.values())[-_COMPARED:]]
+            count = _TURNS if (len(records) + 1) % _TURNS == 0 else 1
+            if chosen := choose([self._passages[key].text for key in keys], list(guesses.values()), count, known):
+                return keys[chosen[-1]]
+        return next((key for key in self._passages if key not in done), None)

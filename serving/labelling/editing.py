@@ -1,0 +1,168 @@
+"""Every change that the page makes to the labels and the types, and taking one back."""
+
+import secrets
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from amn_ner.serving.labelling.labels import Labels, version_of
+from amn_ner.serving.labelling.passages import Passages
+from amn_ner.text.errors import UserError
+from amn_ner.text.records import Record, Span
+
+_UNDOABLE, _PROPOSALS_KEPT, _LONGEST_TYPE = 100, 50, 40
+
+
+class RefusalError(UserError):
+    """The page has words of its own for each `code`, in the user's language."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _State(NamedTuple):
+    """The part of the labels that a change touched."""
+
+    records: Mapping[str, Record | None]
+    types: list[str] | None
+    skipped: Mapping[str, bool]
+    forgotten: Mapping[str, bool]
+
+
+class Editing:
+    """Each change returns a token for `undo`."""
+
+    def __init__(self, labels: Labels, passages: Passages) -> None:
+        self._labels, self._passages = labels, passages.by_key
+        self._changes: dict[str, tuple[_State, _State]] = {}
+
+    def record(self, key: str) -> Record:
+        if record := self._labels.records.get(key):
+            return record
+        if passage := self._passages.get(key):
+            return Record(passage.text, id=passage.id, labelled=False)
+        raise RefusalError("unknown_text", "there is no such text")
+
+    def accept(
+        self, key: str, spans: Sequence[Span], types: Sequence[str], version: str, proposed: Sequence[Span]
+    ) -> str:
+        """`types` and `version` are as the page had them, which another tab may have outdated."""
+        with self._turn() as labels:
+            known = labels.notes.types
+            if unknown := {span.label for span in spans}.difference(known):
+                raise RefusalError("unknown_type", f"there is no type {min(unknown)!r}")
+            if not (seen := tuple(name for name in types if name in known)):
+                raise RefusalError("no_types", "name a type first")
+            record = replace(self.record(key), spans=tuple(spans), types=seen, labelled=True)
+            if record != labels.records.get(key):  # else it is sent again, since the answer was lost
+                self._check_version(key, version)
+            token = self._change(_State({key: record}, None, {key: False}, {key: False}))
+            if not version:
+                groups = set(record.spans).intersection(proposed), proposed, record.spans
+                counts = {name: [sum(one.label == name for one in group) for group in groups] for name in seen}
+                labels.note(proposals=dict([*labels.notes.proposals.items(), (key, counts)][-_PROPOSALS_KEPT:]))
+            return token
+
+    def unlabel(self, key: str, version: str) -> str:
+        with self._turn():
+            self._check_version(key, version)
+            return self._change(_State({key: None}, None, {key: key in self._passages}, {}))
+
+    def skip(self, key: str) -> str:
+        with self._turn():
+            return self._change(_State({}, None, {key: not self.record(key).labelled}, {}))
+
+    def offer_skipped(self) -> str:
+        with self._turn() as labels:
+            return self._change(_State({}, None, dict.fromkeys(labels.notes.skipped, False), {}))
+
+    def add_types(self, names: Sequence[str]) -> str:
+        with self._turn() as labels:
+            return self._change(_State({}, list(dict.fromkeys([*labels.notes.types, *map(_checked, names)])), {}, {}))
+
+    def change_type(self, old: str, new: str | None, merge: bool, fixed: Collection[str]) -> str:
+        """Rename a type, `merge` it into another, or with None remove it and its entities."""
+        with self._turn() as labels:
+            types, new = labels.notes.types, None if new is None else _checked(new)
+            if old not in types or (merge and (new not in types or new == old)):
+                raise RefusalError("unknown_type", f"there is no type {new if old in types else old!r} to use")
+            if old in fixed:
+                raise RefusalError("fixed_type", f"{old!r} is part of the model; `tag --map_types` renames it")
+            if new in types and not merge:
+                raise RefusalError("type_exists", f"there is a type {new!r} already")
+
+            def renamed(names: Sequence[str]) -> list[str]:
+                # Having been labelled for one type says nothing about the rest of the one that it joins.
+                return [new if name == old and new else name for name in names if name != old or (new and not merge)]
+
+            records = {}
+            for key, record in labels.records.items():
+                if old in (record.types or ()):
+                    spans = [one for one in record.spans if one.label != old]
+                    spans += [one._replace(label=new) for one in record.spans if one.label == old and new]
+                    records[key] = replace(record, spans=tuple(spans), types=tuple(renamed(record.types or ())))
+            return self._change(_State(records, renamed(types), {}, {}))
+
+    def undo(self, token: str) -> None:
+        with self._turn() as labels:
+            before, after = self._changes.get(token, (None, None))
+            if not (before and after) or self._present(after) != after:
+                raise RefusalError("too_late", "that can no longer be undone")
+            if gone := set(after.types or ()).difference(before.types or ()):
+                others = (record for key, record in labels.records.items() if key not in before.records)
+                if any(gone.intersection(record.types or ()) for record in others):
+                    raise RefusalError("too_late", "later labels use that type")
+            known = labels.notes.types if before.types is None else before.types
+            if any(span.label not in known for record in before.records.values() if record for span in record.spans):
+                raise RefusalError("too_late", "one of its types has gone since")
+            self._apply(before)
+            del self._changes[token]
+
+    @contextmanager
+    def _turn(self) -> Iterator[Labels]:
+        with self._labels.lock:
+            self._labels.refresh()
+            yield self._labels
+
+    def _check_version(self, key: str, version: str) -> None:
+        if version != version_of(self._labels.records.get(key)):
+            raise RefusalError("conflict", "this text's labels were changed elsewhere")
+
+    def _present(self, like: _State) -> _State:
+        notes = self._labels.notes
+        skipped, forgotten = set(notes.skipped), set(notes.forgotten)
+        return _State(
+            {key: self._labels.records.get(key) for key in like.records},
+            None if like.types is None else notes.types,
+            {key: key in skipped for key in like.skipped},
+            {key: key in forgotten for key in like.forgotten},
+        )
+
+    def _change(self, after: _State) -> str:
+        before, token = self._present(after), secrets.token_hex(8)
+        self._apply(after)
+        self._changes = dict([*self._changes.items(), (token, (before, after))][-_UNDOABLE:])
+        return token
+
+    def _apply(self, state: _State) -> None:
+        labels = self._labels
+        if state.records:
+            labels.write(state.records)
+        labels.note(
+            types=labels.notes.types if state.types is None else state.types,
+            skipped=_flagged(labels.notes.skipped, state.skipped),
+            forgotten=_flagged(labels.notes.forgotten, state.forgotten),
+        )
+
+
+def _flagged(keys: Sequence[str], changes: Mapping[str, bool]) -> list[str]:
+    return [key for key, flag in {**dict.fromkeys(keys, True), **changes}.items() if flag]
+
+
+def _checked(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= _LONGEST_TYPE or not name.isprintable() or name == "O":
+        raise RefusalError("bad_type", f"a type's name has 1 to {_LONGEST_TYPE} visible characters, and is not O")
+    return name

@@ -1,0 +1,168 @@
+"""The labels file, and the notes that let the same command go on where it stopped.
+
+Both lie beside the model's folder and not in it, so that erasing a text from the model leaves none of it there.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from amn_ner.data_prep.writing import json_line
+from amn_ner.serving.labelling.passages import key_of
+from amn_ner.text.errors import UserError, writing_to
+from amn_ner.text.records import Record
+
+_FORMAT = "amn-ner label 1"
+
+
+@dataclass(frozen=True)
+class Notes:
+    """They name texts only by their keys.
+
+    Attributes:
+        origin: The model or encoder that the labelling began from.
+        saved: The version of each label that the model's folder was last known to hold.
+        saving: The same for a save that has begun, and may or may not have happened.
+        forgotten: Texts that `forget` took from the model, and that must not be taught again unasked.
+        history: The estimated F1 by the number of texts.
+        proposals: For the latest texts, each type's right, proposed and accepted entities.
+    """
+
+    origin: str | None = None
+    types: list[str] = field(default_factory=list)
+    in_order: bool = False
+    skipped: list[str] = field(default_factory=list)
+    saved: dict[str, str] = field(default_factory=dict)
+    saving: dict[str, str] | None = None
+    forgotten: list[str] = field(default_factory=list)
+    history: list[list[float]] = field(default_factory=list)
+    proposals: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+
+
+def version_of(record: Record | None) -> str:
+    return key_of(json.dumps([record.spans, record.types])) if record else ""
+
+
+class Labels:
+    """A change is on disk before it shows here. `records` and `notes` are replaced, never changed, so any thread reads.
+
+    Attributes:
+        lock: Held from reading to writing by whoever changes them.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        folder = folder.resolve()
+        self.path = folder.parent / f"{folder.name}.labels.jsonl"
+        self._notes_path = folder.parent / f".{folder.name}.labelling.json"
+        self._owner = FileLock(folder.parent / f".{folder.name}.labelling.lock", blocking=False)
+        self.lock = threading.RLock()
+        self.records: Mapping[str, Record] = {}
+        self.notes, self.is_new = Notes(), True
+        self._stamp: tuple[int, int] | None = None
+
+    def __enter__(self) -> "Labels":
+        try:
+            self._owner.acquire()
+        except Timeout:
+            raise UserError(f"another `amn-ner label` is writing {self.path}; use its page, or stop it") from None
+        try:
+            self._read_notes()
+            self.refresh()
+        except BaseException:
+            self._owner.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._owner.release()
+
+    def _read_notes(self) -> None:
+        self.is_new = not self._notes_path.exists()
+        if self.is_new:
+            if self.path.exists():
+                raise UserError(
+                    f"{self.path} is in the way, and no labelling here wrote it; move it, or choose another "
+                    "--output_dir. To go on from its labels, `amn-ner learn` them and give that model as --model"
+                )
+            return
+        try:
+            stored = json.loads(self._notes_path.read_bytes())
+            notes = Notes(**stored[_FORMAT])
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self._notes_path} is damaged or not ours; choose another --output_dir") from None
+        # A lost file is no wish to empty the model, whose examples then fill it again.
+        self.notes = notes if self.path.exists() else replace(notes, saved={}, saving=None)
+
+    def refresh(self) -> None:
+        """Take in what another program has written to the file, which the next change would else undo."""
+        with self.lock:
+            if (stamp := _stamp(self.path)) and stamp != self._stamp:
+                records = _read(self.path)
+                self.add_types(span.label for record in records.values() for span in record.spans)
+                every = tuple(self.notes.types)
+                self.records = {
+                    key: replace(one, types=every) if one.types is None else one for key, one in records.items()
+                }
+                self._stamp = stamp
+
+    def write(self, changes: Mapping[str, Record | None]) -> None:
+        """None takes a text's labels away."""
+        with self.lock:
+            records = {key: record for key, record in {**self.records, **changes}.items() if record}
+            _replace_file(self.path, "".join(f"{json_line(record.to_dict())}\n" for record in records.values()))
+            self.records, self._stamp = records, _stamp(self.path)
+
+    def note(self, **changes: Any) -> None:
+        with self.lock:
+            notes = replace(self.notes, **changes)
+            if notes != self.notes or not self._notes_path.exists():
+                _replace_file(self._notes_path, json.dumps({_FORMAT: vars(notes)}))
+                self.notes = notes
+
+    def add_types(self, names: Iterable[str]) -> None:
+        with self.lock:
+            self.note(types=list(dict.fromkeys([*self.notes.types, *names])))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+
+
+def _read(path: Path) -> dict[str, Record]:
+    records = {}
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            record = Record.from_dict(json.loads(line))
+            if not (record.labelled and record.text.strip()) or record.always:
+                raise UserError('expected a text with its "entities"')
+            if key_of(record.text) in records:
+                raise UserError("an earlier line has the same text")
+        except ValueError as error:
+            raise UserError(f"{path}, line {number}: {error}; mend or delete that line") from None
+        records[key_of(record.text)] = record
+    return records
+
+
+def _replace_file(path: Path, content: str) -> None:
+    """Whenever this dies, the file is the old one or the new."""
+    path = path.resolve()
+    scratch = path.with_name(f".{path.name.lstrip('.')}.saving")
+    with writing_to(path):
+        try:
+            with scratch.open("wb") as file:
+                if path.exists():
+                    scratch.chmod(path.stat().st_mode & 0o777)
+                file.write(content.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
