@@ -66,9 +66,8 @@ def visit(browser, url, **context):
 
 def tag(page, text):
     page.locator("#text").fill(text)
-    with page.expect_response("**/api/tag"):
-        page.locator("#form button").click()
-    expect(page.locator("#teach")).to_be_enabled()
+    page.locator("#form button").click()
+    expect(page.locator("#tagged")).to_be_focused()
 
 
 def cell(page, offset):

@@ -1,48 +1,133 @@
+import os
 import subprocess
 import sys
 
-from browsing import serving, tag, visit
-from helpers import AMN_NER, WITHOUT_PACKAGE, marked, parse_jsonl, spans
+import pytest
+from browsing import MARKUP, PHONE, fits, free_port, mark, marks, serving, tag, visit
+from fastapi.testclient import TestClient
+from helpers import AMN_NER, WITHOUT_PACKAGE, marked, parse_jsonl
 from playwright.sync_api import expect
 
-from amn_ner.demo import views
-from amn_ner.demo.visitor import Visitor
+from amn_ner.demo.page import demo_app
 
-MARKUP = "<img src=x onerror=alert(1)>${1+1}{{2}}"
+TRIP = "周岚明天去西安开会。"
 
 
-def test_a_visitor_tags_reads_evidence_and_corrects_for_themselves(browser, hub, model_dir, cli, tmp_path):
-    with serving([*AMN_NER, "demo", model_dir], hub.env | {"GRADIO_SERVER_NAME": "127.0.0.2"}, tmp_path) as url:
-        (page, stopped), (other, _) = visit(browser, url), visit(browser, url)
-        tag(page, "周岚明天去西安开会。")
-        page.get_by_role("radio", name="西安").check()
-        expect(page.locator("#evidence mark").first).to_have_text("西安")
-        assert page.locator("#heat tr").count() == 11
-        page.get_by_role("radio", name="人名").check()
-        page.get_by_label("In every text").check()
-        page.get_by_role("button", name="Teach").click()
-        expect(page.locator("#evidence")).to_contain_text("correction")
-        for visitor, label in ((page, "人名"), (other, "geo-city")):
-            tag(visitor, "西安的朋友在等唐果。")
-            expect(visitor.locator("#tagged mark").first).to_contain_text(f"西安{label}")
+@pytest.fixture(scope="module")
+def url(trained, tmp_path_factory):
+    env = {**os.environ, "GRADIO_SERVER_NAME": "127.0.0.2"}
+    with serving([*AMN_NER, "demo", trained, "--port", free_port()], env, tmp_path_factory.mktemp("demo")) as url:
+        yield url
 
-        with page.expect_download() as download:
-            page.get_by_text("Download your corrections").click()
-        assert parse_jsonl(cli("remember", model_dir, "--list")[0]) == []
-        cli("remember", model_dir, download.value.path())
-        assert parse_jsonl(cli("remember", model_dir, "--list")[0])[0] == marked("[周岚|人名]明天去[西安|人名]开会。")
 
-        tag(page, MARKUP)
-        expect(page.locator("#tagged")).not_to_contain_text("朋友")
-        page.get_by_label("Correct a name").fill(MARKUP)
-        page.get_by_role("button", name="Teach").click()
-        for place in ("#tagged mark", "#evidence mark"):
-            expect(page.locator(place).first).to_contain_text(MARKUP)
-        page.get_by_label("Correct a name").fill(MARKUP * 2)
-        page.get_by_role("button", name="Teach").click()
-        expect(page.get_by_text("is not in the tagged text")).to_contain_text(MARKUP * 2)
-        assert page.locator("img[src=x]").count() == 0
-        assert stopped == []
+def key_of(page, label):
+    return page.locator(".type", has_text=label).locator("kbd").text_content()
+
+
+def teach(page, button="#teach"):
+    page.locator(button).click()
+    expect(page.locator("#notice")).to_contain_text("Taught")
+
+
+def test_a_visitor_corrects_for_themselves_and_takes_it_back(browser, url, model_dir, cli):
+    (page, faults), (other, _) = visit(browser, url), visit(browser, url)
+    tag(page, TRIP)
+    page.locator(".name").last.click()
+    expect(page.locator("#evidence mark").first).to_contain_text("西安")
+    expect(page.locator("#heat tr")).to_have_count(11)
+    page.keyboard.press(key_of(page, "人名"))
+    teach(page, "#rule")
+    for visitor, label in ((page, "人名"), (other, "geo-city")):
+        tag(visitor, "西安的朋友在等唐果。")
+        assert marks(visitor)[0] == f"西安|{label}"
+
+    with page.expect_download() as download:
+        page.get_by_text("Download your corrections").click()
+    cli("remember", model_dir, download.value.path())
+    taught, rule = parse_jsonl(cli("remember", model_dir, "--list")[0])
+    assert taught == marked("[周岚|人名]明天去[西安|人名]开会。") and rule == marked("[西安|人名]") | {"always": True}
+
+    for left in (1, 0):
+        page.get_by_role("button", name="Take back").first.click()
+        expect(page.locator("#corrections li")).to_have_count(left)
+    expect(page.locator(".name").first).to_contain_text("geo-city")
+    assert faults == []
+
+
+def test_a_correction_touches_one_occurrence_and_guesses_stay_guesses(browser, url):
+    page, _ = visit(browser, url)
+    tag(page, f"{TRIP}\n西安的朋友在等唐果。")
+    scores = page.locator(".score").all_text_contents()
+    page.get_by_role("button", name="Remove 西安").first.click()
+    mark(page, 14, 16, key_of(page, "人名"))
+    teach(page)
+    assert marks(page) == ["周岚|人名", "西安|geo-city", "朋友|人名", "唐果|人名"]
+    assert page.locator(".score").all_text_contents() == [scores[0], *scores[2:]]
+    expect(page.locator("#evidence li").first).to_contain_text("training")
+    expect(page.locator("#corrections li")).to_have_count(1)
+
+
+def test_corrections_outlive_a_lost_connection_a_refusal_and_a_reload(browser, url):
+    page, _ = visit(browser, url)
+    tag(page, TRIP)
+    mark(page, 2, 4, key_of(page, "人名"))
+    teach(page)
+    page.route("**/api/tag", lambda route: route.abort())
+    page.locator("#form button").click()
+    expect(page.locator("#notice")).to_contain_text("corrections are kept")
+    page.unroute("**/api/tag")
+    page.locator("#text").fill("长" * 2001)
+    expect(page.locator("#teach")).to_be_disabled()  # or it would teach the text before
+    page.locator("#form button").click()
+    expect(page.locator(".error")).to_have_text("The page takes up to 2000 characters, and this text has 2001.")
+    page.reload()
+    expect(page.locator("#corrections li")).to_have_count(1)
+    expect(page.locator("#tagged mark")).to_have_count(3)
+    assert "明天|人名" in marks(page)
+
+
+def test_a_late_answer_about_an_earlier_entity_is_dropped(browser, url):
+    page, _ = visit(browser, url)
+    held = []
+    page.route("**/api/attention", lambda route: held.append(route))
+    tag(page, TRIP)
+    with page.expect_request(lambda request: (request.post_data_json or {}).get("start") == 5):
+        page.locator(".name").last.click()
+    page.wait_for_timeout(100)
+    for route, sentence in ((held[-1], "新"), (held[-2], "旧")):
+        route.fulfill(json={"piece": "字", "sentence": sentence, "weights": [[1]]})
+        page.wait_for_timeout(100)
+    expect(page.locator("#heat table")).to_have_text("新字")
+    expect(page.locator("#evidence mark").first).to_contain_text("西安")
+
+
+def test_text_stays_text_on_a_chinese_phone(browser, url):
+    page, faults = visit(browser, url, locale="zh-CN", **PHONE)
+    tag(page, "今天下雨，没有人出门。")
+    expect(page.locator(".status")).to_contain_text("这里没有实体")
+    tag(page, MARKUP)
+    while page.locator(".remove").count():
+        page.locator(".remove").first.tap()
+    page.locator("#tagged").select_text()
+    page.get_by_role("button", name="人名", exact=True).tap()
+    page.get_by_role("button", name="教给模型").tap()
+    expect(page.locator("#corrections mark").first).to_contain_text(MARKUP)
+    assert fits(page) and page.locator("img").count() == 0 and faults == []
+
+
+@pytest.mark.parametrize(
+    ("question", "cause"),
+    [
+        ({"text": "长" * 2001}, "up to 2000"),
+        ({"text": 5}, "string"),
+        ({"text": "", "corrections": [marked("[甲|nothing]")]}, "no type 'nothing'"),
+        ({"text": "", "corrections": [marked("长" * 10_001)]}, "characters of corrections"),
+        ({"text": "长" * 400_000}, "bytes"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(ner, question, cause):
+    answer = TestClient(demo_app(ner)).post("/api/tag", json=question)
+    assert answer.is_client_error and cause in answer.json()["detail"]
 
 
 def test_the_uploaded_space_runs_without_the_package(browser, hub, trained, tmp_path):
@@ -52,23 +137,9 @@ def test_the_uploaded_space_runs_without_the_package(browser, hub, trained, tmp_
     assert space.private and space.commits == 1
     space.write_to(tmp_path)
     with serving([sys.executable, "-c", f"{WITHOUT_PACKAGE}import app"], hub.env, tmp_path) as url:
-        page, _ = visit(browser, url)
-        tag(page, "周岚明天去西安开会。")
-        expect(page.locator("#tagged mark").last).to_contain_text("西安geo-city")
-
-
-def test_a_correction_changes_the_chosen_entity_or_adds_one(ner):
-    visitor = Visitor(ner)
-    visitor.tag("周岚明天去西安开会。\n西安的朋友在等唐果。")
-    visitor.correct(1, "西安", None, always=False)
-    visitor.correct(0, "朋友", "人名", always=False)
-    expected = marked("[周岚|人名]明天去西安开会。\n[西安|geo-city]的[朋友|人名]在等[唐果|人名]。")
-    assert spans(visitor.entities) == spans(expected["entities"])
-    assert list(visitor.taught.values()) == [expected] and ner.list_corrections() == []
-
-
-def test_type_names_and_memory_sentences_are_escaped():
-    item = {"text": "<a><b><i>", "word": "<b>", "start": 3, "end": 6, "label": "<u>", "entity_group": "<u>"}
-    item |= {"score": 1, "weight": 1, "source": "training"}
-    html = views.tagged(item["text"], [item], ["<u>"]) + views.evidence([item])
-    assert [html.count(f"&lt;{name}&gt;") for name in "abiu"] == [2] * 4
+        page, faults = visit(browser, url)
+        tag(page, TRIP)
+        assert marks(page)[-1] == "西安|geo-city"
+        mark(page, 2, 4, key_of(page, "人名"))
+        teach(page)
+        assert faults == []

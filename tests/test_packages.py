@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from browsing import serving, tag, visit
+from browsing import marks, serving, tag, visit
 from helpers import AMN_NER, parse_jsonl, spans, train_flags
-from playwright.sync_api import expect
 
 pytestmark = pytest.mark.packages
 REPO = Path(__file__).parents[1]
@@ -44,4 +43,4 @@ def test_a_space_installs_and_runs_from_its_own_files(browser, hub, trained, tmp
     with serving([programs / "python", "app.py"], hub.env, tmp_path / "space") as url:
         page, _ = visit(browser, url)
         tag(page, "周岚明天去西安开会。")
-        expect(page.locator("#tagged mark").last).to_contain_text("西安geo-city")
+        assert marks(page)[-1] == "西安|geo-city"

@@ -57,7 +57,7 @@ async function tag(text, { edited, next } = {}) {
 /** Teach the text as it is marked and, with an entity, a rule for its name. */
 async function teach(rule) {
   if (isStale() || !editor.text.trim()) return;
-  const added = [{ text: editor.text, entities: editor.entities }];
+  const added = [{ text: editor.text, entities: editor.entities.map((one) => (one === rule ? bare(one) : one)) }];
   if (rule) {
     const entities = [{ start: 0, end: rule.end - rule.start, label: rule.label }];
     added.push({ text: slice(editor.text, rule.start, rule.end), entities, always: true });

@@ -55,7 +55,7 @@ export function evidenceList(items, types) {
   const sources = {
     training: say("training", "训练集"),
     correction: say("correction", "纠正"),
-    example: say("your example", "已标例句"),
+    example: say("example", "已标例句"),
   };
   const row = ({ text, start, end, label, weight, source }) => {
     const first = Math.max(start - CONTEXT, 0);

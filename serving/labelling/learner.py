@@ -118,7 +118,7 @@ class Learner:
                 model.teach(
                     lambda old: replace(old.memory, corrections=Corrections(taught, old.memory.corrections.rules))
                 )
-            self._publish(records)
+            self._publish(self._ner.tagger, records)
             versions = {key: version_of(record) for key, record in lessons.items()}
             if versions != labels.notes.saved or not is_there:
                 labels.note(saving=versions)
@@ -129,8 +129,7 @@ class Learner:
                 labels.note(saved=versions, saving=None, history=history)
             self._saved = records
 
-    def _publish(self, records: Mapping[str, Record] | None) -> None:
-        tagger = self._ner.tagger
+    def _publish(self, tagger: Tagger, records: Mapping[str, Record] | None) -> None:
         learnt = Learnt(tagger, records, estimate(tagger), doubts(tagger))
         with self._published:
             self.learnt = learnt
@@ -142,8 +141,7 @@ class Learner:
         taught = {key_of(text): record for text, record in ner.model.memory.corrections.taught.items()}
         held = {key: version_of(record) for key, record in taught.items()}
         is_own = self.folder in ner.model.stamps
-        self._ner = ner
-        self._publish(None)
+        self._publish(ner.tagger, None)
         with labels.lock:
             labels.refresh()
             notes, records = labels.notes, labels.records
@@ -160,5 +158,7 @@ class Learner:
                 and (is_own if key in forgotten else version_of(records.get(key)) == saved.get(key, ""))
             }
             labels.add_types([*self.learnt.fixed_types, *(one.label for new in newer.values() for one in new.spans)])
-            labels.write(newer)
+            if newer or not labels.path.exists():
+                labels.write(newer)
             labels.note(saved=held if is_own else {}, saving=None, forgotten=sorted(forgotten - newer.keys()))
+        self._ner = ner  # last, so that after a failure it is all done again

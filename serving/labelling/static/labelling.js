@@ -21,7 +21,7 @@ function keepDraft(edited, text = shown, entities = editor.entities) {
   drafts().set(edited ? { ...others, [text.key]: { version: text.version, entities: withoutQuotes } } : others);
 }
 
-/** One thing at a time, and again until the server answers. Returns whether it worked. */
+/** One thing at a time, during which no mark can change. Returns whether it worked. */
 async function attempt(action) {
   if (busy) return false;
   document.body.classList.toggle("busy", (busy = true));
@@ -38,6 +38,7 @@ async function attempt(action) {
   }
 }
 
+/** Again until the server answers. */
 async function patiently(call) {
   for (let waited = false; ; waited = true) {
     try {
@@ -111,13 +112,10 @@ function accept() {
   const text = shown;
   return text && attempt(async () => {
     keepDraft(true);
-    let entities;
-    await patiently(() => {
-      ({ entities } = editor); // as they are by now, if the connection was down for a while
-      const body = { key: text.key, version: text.version, types: editor.types, entities: entities.map(bare) };
-      const proposed = text.entities.filter((one) => one.score !== undefined).map(bare);
-      return change("accept", { ...body, proposed }, () => (keepDraft(true, text, entities), returnTo(text.key)));
-    });
+    const { entities, types } = editor;
+    const proposed = text.entities.filter((one) => one.score !== undefined).map(bare);
+    const body = { key: text.key, version: text.version, types, entities: entities.map(bare), proposed };
+    await patiently(() => change("accept", body, () => (keepDraft(true, text, entities), returnTo(text.key))));
     keepDraft(false);
     await advance(text.key);
   });
@@ -193,7 +191,7 @@ export function key(event) {
   const plain = !(event.ctrlKey || event.metaKey || event.shiftKey);
   const action = event.code === "KeyZ" && !event.shiftKey ? undo : plain && { Enter: accept, NumpadEnter: accept, KeyS: skip, KeyB: back }[event.code];
   if (action && !event.repeat) action(); // a held key would accept texts unread
-  return Boolean(action) || (Boolean(shown) && editor.key(event));
+  return Boolean(action) || (Boolean(shown) && !busy && editor.key(event));
 }
 
 // A click must leave the focus in the text, or Enter would press that button again.

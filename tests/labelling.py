@@ -1,0 +1,85 @@
+"""Run `amn-ner label` in this process, and speak to it as its page does."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import httpx
+import uvicorn
+from browsing import free_port
+from helpers import parse_jsonl
+
+from amn_ner.cli.labelling import label
+from amn_ner.serving.labelling.passages import key_of
+
+TYPES = ["人名", "geo-city"]
+
+
+def until(condition):
+    deadline = time.monotonic() + 40
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Desk:
+    """A folder with texts, in which the command can be run again and again."""
+
+    def __init__(self, folder, *flags):
+        self.texts, self.model, self.file = folder / "texts.txt", folder / "mine", folder / "mine.labels.jsonl"
+        self.arguments = [self.texts, "--output_dir", self.model, "--dtype", "float32", *flags]
+
+    def holding(self, texts):
+        self.texts.write_text("\n".join(one if isinstance(one, str) else one["text"] for one in texts), "utf-8")
+        return self
+
+    @contextmanager
+    def running(self, *flags):
+        servers, port, real = [], free_port(), uvicorn.Server
+        self.url = f"http://127.0.0.1:{port}"
+        arguments = list(map(str, [*self.arguments, *flags, "--port", port]))
+        with (
+            patch("uvicorn.Server", lambda config: servers.append(real(config)) or servers[0]),
+            ThreadPoolExecutor() as pool,
+            httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60) as self.client,
+        ):
+            command = pool.submit(label.main, arguments, standalone_mode=False)
+            until(lambda: command.done() or (servers and servers[0].started))
+            if command.done():
+                command.result()
+            try:
+                yield self
+            finally:
+                servers[0].should_exit = True
+            command.result()
+
+    def get(self, path, **query):
+        return self.client.get(path, params=query).raise_for_status().json()
+
+    def post(self, path, status=200, **body):
+        answer = self.client.post(path, json=body)
+        assert answer.status_code == status, answer.text
+        return answer.json()
+
+    def shown(self, record):
+        return self.get(f"text/{key_of(record['text'])}")
+
+    def accept(self, *records, types=TYPES):
+        self.post("add-types", names=types)
+        for record in records:
+            shown = self.shown(record)
+            body = {"entities": record["entities"], "proposed": shown["entities"], "types": types}
+            answer = self.post("accept", key=shown["key"], version=shown["version"], **body)
+        return answer["change"]
+
+    def settled(self):
+        until(lambda: not self.get("progress")["learning"])
+        return self.get("progress")
+
+    def labels(self):
+        return plain(parse_jsonl(self.file.read_text("utf-8")))
+
+
+def plain(records):
+    return [{"text": one["text"], "entities": one["entities"]} for one in records]
