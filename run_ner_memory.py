@@ -29,6 +29,7 @@ from amn_ner.training.calibration import calibrate
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
+from amn_ner.training.dropout import quicken_dropout
 from amn_ner.training.encoder import DEFAULT_ENCODER
 from amn_ner.training.launch import compute_dtype, start_accelerator
 from amn_ner.training.masking import mask_in_training
@@ -162,6 +163,7 @@ def train(args: argparse.Namespace) -> None:
     learning_rate = recipe.learning_rate if args.learning_rate is None else args.learning_rate
     unseen_types = UnseenTypes(model, dtype) if config.retriever == "category" else None
     optimizer = build_optimizer(model, learning_rate, recipe.self_attention_factor, recipe.layer_decay)
+    quicken_dropout(model)
     if recipe.mask_share:
         mask_in_training(model.encoder.get_input_embeddings(), tokenizer, recipe.mask_share)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, int(WARMUP_SHARE * num_steps), num_steps)
