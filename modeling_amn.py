@@ -20,6 +20,8 @@ from .network.crf import LegalCRF
 from .network.encoders import build_encoder
 from .network.layers import watched
 from .network.paper import TypeClassifier, paper_attention
+from .network.spans import SpanHead, mark_losses, span_loss
+from .network.targets import labelled_spans
 from .storage.pretrained import StoredModel
 from .text.errors import UserError
 
@@ -31,8 +33,10 @@ class AMNOutput(ModelOutput):
     """What both models return; each fills in its own fields.
 
     Attributes:
-        loss: The CRF's mean negative log-likelihood, as a weighted sum over the heads, given `labels`.
+        loss: A sentence's mean negative log-likelihood, as a weighted sum over the heads, given `labels`.
         logits: (batch, length, tags) emission scores. The CRF decodes them; their argmax is not the answer.
+            From the span head: (batch, length, tried, types), for the spans that begin at each token.
+        span_lasts: (batch, length, tried) the last tokens of those spans.
         last_hidden_state: (batch, length, width), from `AMNModel`.
         states: (batch, length, width) what the memory would keep of these inputs, given `output_memory`.
         memory_attention: (batch, length, rows, row length), given `output_memory`.
@@ -40,6 +44,7 @@ class AMNOutput(ModelOutput):
 
     loss: Tensor | None = None
     logits: Tensor | None = None
+    span_lasts: Tensor | None = None
     last_hidden_state: Tensor | None = None
     states: Tensor | None = None
     memory_attention: Tensor | None = None
@@ -61,7 +66,7 @@ class AMNModel(StoredModel):
     config_class = AMNConfig
     base_model_prefix = "encoder"
     _supports_sdpa = True
-    _keys_to_ignore_on_load_unexpected: ClassVar[list[str]] = [r"^memory\.", r"classifier\.", r"^crf\.", "^vote_map"]
+    _keys_to_ignore_on_load_unexpected: ClassVar[list[str]] = [r"^(memory|crf|span_head|vote_map)\.", r"classifier\."]
 
     def __init__(self, config: AMNConfig) -> None:
         super().__init__(config)
@@ -129,17 +134,18 @@ class AMNModel(StoredModel):
             with torch.autocast(input_ids.device.type, enabled=False):
                 # 3. Embed the memory's labels.
                 labels = self.label_embedding()
-                tags = nn.functional.one_hot(retrieved.tags.flatten(1), config.num_labels).to(labels)
+                slots = retrieved.tags.flatten(1, 2)
+                tags = labels.new_zeros(*slots.shape[:2], config.num_labels).scatter(2, slots, 1.0)
 
                 # 4. Attend to the memory's characters, and join their labels to the input's states.
                 states, retrieved = features.states.to(labels), retrieved._replace(states=memory_states.to(labels))
                 if config.attention == "joint":
-                    weights, strength = self.joint_attention(states, input_ids, retrieved)
+                    weights, strength = self.joint_attention(states, retrieved)
                     features.votes = (weights * strength) @ tags
                 else:
                     weights = paper_attention(states, retrieved.states, retrieved.token_ids >= 0)
                 features.combined = torch.cat([dropped.to(labels), weights @ tags @ labels], dim=-1)
-            features.retrieved, features.attention = retrieved, weights.unflatten(2, retrieved.tags.shape[1:])
+            features.retrieved, features.attention = retrieved, weights.unflatten(2, retrieved.token_ids.shape[1:])
 
         # 5. Multi-head self-attention.
         if config.self_attention:
@@ -165,7 +171,7 @@ class AMNModel(StoredModel):
             init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=0.2)
-        elif isinstance(module, JointAttention):
+        elif isinstance(module, JointAttention | SpanHead):
             module.initialize()
         elif isinstance(module, CRF):
             for parameter in module.parameters():
@@ -173,7 +179,7 @@ class AMNModel(StoredModel):
 
 
 class AMNForTokenClassification(AMNModel):
-    """The network with its CRF head. Tag with the pipeline, which cuts, decodes and applies corrections."""
+    """The network with its head: the CRF, or the span head. Tag with the pipeline, which cuts, decodes and applies corrections."""
 
     _keep_in_fp32_modules_strict: ClassVar[list[str]] = ["crf"]
     _keys_to_ignore_on_load_unexpected: ClassVar[list[str]] = [r"^memory\."]
@@ -189,7 +195,10 @@ class AMNForTokenClassification(AMNModel):
             self.vote_map = nn.Linear(config.num_labels, config.num_labels)
         if config.reads_counts:
             self.count_classifier = CountTagger(config.num_labels, config.count_size)
-        self.crf = LegalCRF(config.num_labels)
+        if config.head == "span":
+            self.span_head = SpanHead(config.encoder_config.hidden_size, len(config.types))
+        else:
+            self.crf = LegalCRF(config.num_labels)
 
     def forward(
         self,
@@ -203,6 +212,7 @@ class AMNForTokenClassification(AMNModel):
         unmarked_tags: Tensor | None = None,
         output_memory: bool = False,
         reading: Reading | None = None,
+        spans: Tensor | None = None,
     ) -> AMNOutput:
         """Score every tag for every token.
 
@@ -212,28 +222,42 @@ class AMNForTokenClassification(AMNModel):
             token_type_ids: Ignored, as an input is one segment.
             memory_ids: (batch, rows) of the memory, -1 for none. Retrieved from `input_ids` when left out.
             labels: (batch, length) tags, -100 where there is none.
-            row_ids: (batch,) each training piece's own row, whose record it must not see.
+            row_ids: (batch,) or (batch, rows): where each training piece came from, whose records it must not see.
             memory_states: (batch, rows, row length, width) from the trainer's cache.
             unmarked_tags: (batch, tags) true for the types that a piece was not labelled for, which its O may hide.
             output_memory: Also return `states` and `memory_attention`.
             reading: What the memory holds for the batch, from a caller that has looked it up already.
+            spans: (batch, spans, 4) overlapping labels, or a teacher's; see `network/targets.py`.
         """
         if reading is None and memory_ids is None and labels is None:
             refuse_stock_pipeline()
-        if self.config.is_learnt:
+        config = self.config
+        if config.is_learnt:
             raise UserError("a learnt model has no logits, since its memory gives whole spans; tag with the pipeline")
         features = self._features(input_ids, attention_mask, memory_ids, row_ids, memory_states, reading)
 
-        # 6. The CRF, trained on each sentence's negative log-likelihood. `tagging/decoding.py` decodes it.
         with torch.autocast(input_ids.device.type, enabled=False):
-            logits, heads = self._score_tags(features)
-            loss = None
+            (logits, heads), loss, lasts = self._score_tags(features), None, None
             if labels is not None:
-                losses = self.crf(torch.stack([scores for scores, _ in heads]), labels, unmarked_tags)
-                loss = losses @ losses.new_tensor([weight for _, weight in heads])
-        if output_memory:
-            return AMNOutput(loss=loss, logits=logits, states=features.states, memory_attention=features.attention)
-        return AMNOutput(loss=loss, logits=logits)
+                scores, weights = torch.stack([one for one, _ in heads]), logits.new_tensor([one for _, one in heads])
+
+            # 6. The CRF, trained on each sentence's negative log-likelihood. `tagging/decoding.py` decodes it.
+            if config.head == "crf" and labels is not None:
+                loss = self.crf(scores, labels, unmarked_tags, spans) @ weights
+
+            # Or, beyond the paper, the span head.
+            if config.head == "span":
+                is_text = (input_ids != config.cls_token_id) & (input_ids != config.sep_token_id)
+                is_text = is_text if attention_mask is None else is_text & (attention_mask > 0)
+                spans = labelled_spans(labels) if spans is None and labels is not None else spans
+                logits, lasts = self.span_head(
+                    logits, features.hidden.to(logits), is_text, config.spans_per_start, spans
+                )
+                if labels is not None and spans is not None:
+                    loss = mark_losses(scores, is_text, spans, unmarked_tags) @ weights
+                    loss = loss + span_loss(logits, lasts, spans, unmarked_tags)
+        memory = {"states": features.states, "memory_attention": features.attention} if output_memory else {}
+        return AMNOutput(loss=loss, logits=logits, span_lasts=lasts, **memory)
 
     def _score_tags(self, features: _Features) -> tuple[Tensor, list[tuple[Tensor, float]]]:
         """The emission scores, and those of each head that is trained with its weight in the loss."""
@@ -253,6 +277,7 @@ class AMNForTokenClassification(AMNModel):
             # It trains on its own: beside an encoder that has memorised the training set, it would seem needless.
             counted = self.count_classifier(retrieved.counts, retrieved.is_text)
             heads.append((counted, config.count_weight))
+            counted = counted.detach()
             counted = counted.maximum(counted.amax(-1, keepdim=True) - _COUNT_RANGE)
             logits = logits + config.count_weight * has_rows * (counted - logits)
         if config.plain_loss_weight and features.votes is not None:

@@ -83,6 +83,7 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     )
     group.add_argument("--recipe", choices=RECIPES, default="base", help="default: %(default)s")
     group.add_argument("--encoder_layers", type=positive, help="keep only the first layers")
+    group.add_argument("--head", choices=("crf", "span"), help="default: span for overlaps or many types")
     group.add_argument("--num_memory", type=positive, help="memory sentences for each piece")
     for name, choices in CHOICES.items():
         group.add_argument(f"--{name}", choices=choices)
@@ -128,7 +129,7 @@ def train(args: argparse.Namespace) -> None:
         model, tokenizer, records = continued_model(args, records)
     else:
         words = args.word_vectors and read_word_vectors(args.word_vectors)
-        model, tokenizer = new_model(args, records, words and words.vector_size)
+        model, tokenizer, records = new_model(args, records, words and words.vector_size)
     config, old_rows = model.config, model.memory.sentences.rows()
     config.training_summary = training_summary(args, config.training_summary)
     first_record = max([model.memory.sentences.next_record, *config.labelled_from.values()])

@@ -11,6 +11,7 @@ TABLES = {
     "published": "twelve layers beside the published figures",
     "small": "trains the four-layer models, with their time and RAM",
     "accuracy": "a model's F1, on seen and unseen mentions, and its calibration",
+    "heads": "the span head against the CRF: nested entities, and many types",
     "documents": "F1 on sentences joined into documents",
     "precision": "how entities depend on the batch and the precision",
     "evidence": "whether the evidence matters to the score",

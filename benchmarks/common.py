@@ -49,11 +49,10 @@ def arguments(description: str | None, *names: str) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def untrained(train_file: Path) -> AMNPipeline:
+def untrained(train_file: Path, *flags: str) -> AMNPipeline:
     """A default model to time: the file as its memory, random keys, and a head that leans to O."""
-    args = parse_args(["--train_file", str(train_file), "--output_dir", "unused", "--model_name_or_path", ENCODER])
-    records = load_records(args)[0]
-    model, tokenizer = new_model(args, records)
+    args = parse_args(["--train_file", str(train_file), "--output_dir", "unused", *flags])
+    model, tokenizer, records = new_model(args, load_records(args)[0])
     sentences = model.memory.sentences.extended(to_rows(records, tokenizer, model.config, 0))
     model.set_sentences(
         sentences.with_keys(np.random.default_rng(0).integers(-127, 128, sentences.keys.shape, np.int8))

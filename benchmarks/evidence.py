@@ -9,15 +9,14 @@ from common import arguments
 from amn_ner.cli.options import load_pipeline
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.tagging.decoding import Lattice, Segment
+from amn_ner.tagging.decoding import Segment
 
 
 def scores_without(ner: AMNPipeline, text: str, rows: np.ndarray, trials: Sequence[tuple[Segment, int]]) -> list[float]:
     """Each segment's score with that slot of the retrieved rows left empty."""
     rows = rows.repeat(len(trials), axis=0)
     rows[np.arange(len(trials)), [slot for _, slot in trials]] = -1
-    emissions = ner.tagger.encode([text] * len(trials), rows).emissions
-    lattice = Lattice(emissions, ner.model.crf.transitions(), temperature=ner.model.config.temperature)
+    lattice = ner.tagger.encode([text] * len(trials), rows).readings(ner.model.config.temperature)
     return [score for (score,) in lattice.probabilities([[segment] for segment, _ in trials])]
 
 

@@ -37,7 +37,7 @@ class Remembering:
             self.kept.update(
                 {keys[row]: [part[at, : mask[row].sum()] for part in layers] for at, row in enumerate(new)}
             )
-        return Scores(None, None, Layers(*zip(*(self.kept[key] for key in keys), strict=True)))
+        return Scores(layers=Layers(*zip(*(self.kept[key] for key in keys), strict=True)))
 
 
 def few(args: argparse.Namespace, task: str, name: object) -> list[Record]:

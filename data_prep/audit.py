@@ -19,7 +19,7 @@ KINDS = {
     "conflicting": "Duplicate texts with different labels",
     "retyped": "Strings labelled with different types",
     "unlabelled": "Strings labelled in one place and not in another",
-    "overlap": "Overlapping spans (training keeps the longest)",
+    "overlap": "Overlapping spans (the span head learns them; a CRF keeps the longest)",
     "whitespace": "Spans with whitespace at an edge",
     "rare": f"Rare types (fewer than {_RARE} entities)",
     "duplicate": "Duplicate texts",

@@ -15,7 +15,7 @@ from amn_ner.text.errors import UserError
 from amn_ner.text.pieces import SENTENCE_ENDS
 from amn_ner.text.records import Record
 from amn_ner.text.settings import Settings
-from amn_ner.text.tags import spans_to_tags
+from amn_ner.text.tags import layered_tags
 from amn_ner.text.widths import in_width
 
 _SHORTEST_PIECE, _LONGEST_PIECE, _LEAST_OVERLAP = 32, 128, 16
@@ -42,11 +42,12 @@ def piece_settings(records: Sequence[Record], limit: int, max_length: int | None
 
 
 def to_rows(records: Sequence[Record], tokenizer: Any, config: Settings, first_record: int) -> list[Row]:
-    """Cut and tag records whose spans do not overlap."""
+    """Cut and tag records."""
     types, rows = config.types, []
     for number, record in enumerate(records, first_record):
         for start, end, spans in labelled_pieces(record, config):
-            rows.append(Row(record.text[start:end], (), spans_to_tags(spans, end - start, types), number, start))
+            tags, *inner_tags = layered_tags(spans, end - start, types)
+            rows.append(Row(record.text[start:end], (), tags, number, start, inner_tags))
     warn_of_lost_spans(records, config)
     token_ids = (
         tokenizer([in_width(row.text, bool(config.full_width)) for row in rows], add_special_tokens=False)["input_ids"]
@@ -74,9 +75,12 @@ def training_columns(
     def attach_memory(row: int) -> dict[str, list[int]]:
         token_ids = sentences.token_ids[sentences.extent(row)]
         retriever = Retriever(config, sentences, None if types is None else lambda _: types[row])
-        return {"memory_ids": retriever.rows_for(token_ids, sentences.text(row), sentences.own_rows(token_ids, row))}
+        return {"memory_ids": retriever.rows_for(token_ids, sentences.text(row), sentences.own_rows(token_ids, [row]))}
 
     columns: dict[str, Any] = {"token_ids": [row.token_ids for row in rows], "tags": [row.tags for row in rows]}
+    if config.head == "span":
+        kinds = range(len(config.types))
+        columns["spans"] = [[(*map(float, span), 1.0) for span in row.spans(kinds)] for row in rows]
     if config.labelled_from or labelled_for:
         unmarked = np.array(
             [[row.record < config.labelled_from.get(label, 0) for label in config.types] for row in rows]

@@ -11,7 +11,7 @@ import numpy as np
 from seqeval.metrics import classification_report
 
 from amn_ner.tagging import judging
-from amn_ner.text.records import Record, Span
+from amn_ner.text.records import Record, Span, overlapping_pairs
 
 
 class _Seqeval(evaluate.Metric):
@@ -27,7 +27,10 @@ class _Seqeval(evaluate.Metric):
 
 
 def score(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[str, Any]:
-    """`precision`, `recall`, `f1` and `clue_f1` as fractions, and the same with `support` under `per_label`."""
+    """`precision`, `recall`, `f1` and `clue_f1` as fractions, and the same with `support` under `per_label`.
+
+    Where entities nest, `nesting` has the figures of the `inner` and the `outer` ones.
+    """
     types = sorted({span.label for spans in (*predicted, *(record.spans for record in gold)) for span in spans})
     # seqeval takes type names apart at hyphens and mixes them with its own keys, so it sees only numbers.
     numbers = {name: str(number) for number, name in enumerate(types)}
@@ -49,7 +52,34 @@ def score(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[s
         name: {**figures(report[number]), "clue_f1": clue[name], "support": int(report[number]["support"])}
         for name, number in numbers.items()
     }
-    return {**figures(report["micro avg"]), "clue_f1": sum(clue.values()) / len(clue), "per_label": per_label}
+    overall = {**figures(report["micro avg"]), "clue_f1": sum(clue.values()) / len(clue)}
+    return {**overall, "per_label": per_label, **_by_nesting(gold, predicted)}
+
+
+def _by_nesting(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> dict[str, Any]:
+    """An inner span lies in a longer one. A right prediction is inner if its gold span is, whatever else was found."""
+    counts = {depth: Counter[str]() for depth in ("inner", "outer")}
+    for record, spans in zip(gold, predicted, strict=True):
+        wanted, found = set(record.spans), set(spans)
+        inner = _inner(wanted) | (_inner(found) - wanted)
+        for side, members in (("gold", wanted), ("found", found), ("right", wanted & found)):
+            counts["inner"][side] += len(members & inner)
+            counts["outer"][side] += len(members - inner)
+
+    def figures(count: Counter[str]) -> dict[str, float]:
+        return {
+            "precision": count["right"] / max(count["found"], 1),
+            "recall": count["right"] / max(count["gold"], 1),
+            "f1": 2 * count["right"] / max(count["found"] + count["gold"], 1),
+            "support": count["gold"],
+        }
+
+    return {"nesting": {depth: figures(count) for depth, count in counts.items()}} if counts["inner"].total() else {}
+
+
+def _inner(spans: set[Span]) -> set[Span]:
+    pairs = overlapping_pairs(sorted(spans, key=lambda span: (span.start, -span.end)))
+    return {later for earlier, later in pairs if later.end <= earlier.end and later[:2] != earlier[:2]}
 
 
 def f1_interval(gold: Sequence[Record], predicted: Sequence[Sequence[Span]]) -> list[float]:

@@ -33,11 +33,14 @@ def printable(text: str) -> str:
 
 def score_table(scores: Mapping[str, Any]) -> str:
     total = {**scores, "support": sum(row["support"] for row in scores["per_label"].values())}
+    rows = [*scores["per_label"].items(), ("(all)", total)]
+    rows += [(f"({depth})", row) for depth, row in scores.get("nesting", {}).items()]
+    keys = ("precision", "recall", "f1", "clue_f1")
     return table(
         ["type", "precision", "recall", "F1", "CLUE F1", "entities"],
         (
-            [name, *(f"{100 * row[key]:.2f}" for key in ("precision", "recall", "f1", "clue_f1")), row["support"]]
-            for name, row in [*scores["per_label"].items(), ("(all)", total)]
+            [name, *(f"{100 * row[key]:.2f}" if key in row else "" for key in keys), row["support"]]
+            for name, row in rows
         ),
     )
 

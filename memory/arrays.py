@@ -52,6 +52,24 @@ def span_bounds(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero((tags > 0) & ~continues[:-1]), np.flatnonzero((tags > 0) & ~continues[1:]) + 1
 
 
+def layered_spans(layers: np.ndarray) -> np.ndarray:
+    """(3, spans): the start, end and type's index of each entity in (characters, layers) tags, by start."""
+    bounds = [(*span_bounds(tags), tags) for tags in layers.T]
+    spans = np.concatenate([np.stack([starts, ends, type_of(tags[starts])]) for starts, ends, tags in bounds], axis=1)
+    return spans[:, np.argsort(spans[0], kind="stable")]
+
+
+def marks_of(layers: np.ndarray) -> np.ndarray:
+    """(characters, 3 * layers): the span head's reading of tags. A character with fewer marks repeats one.
+
+    For type t, 3t + 1 marks an entity's first character, 3t + 2 each of its characters, and 3t + 3 its last.
+    """
+    inside = np.where(layers > 0, 3 * type_of(layers) + 2, 0)
+    continues = np.pad(layers % 3 == 2, ((0, 1), (0, 0)))
+    marks = np.concatenate([(inside - 1) * ~continues[:-1], inside, (inside + 1) * ~continues[1:]], axis=1)
+    return np.where(np.tile(layers > 0, 3) & (marks > 0), marks, inside.max(1, keepdims=True))
+
+
 def tags_to_spans(tags: np.ndarray, types: Sequence[str]) -> list[Span]:
     starts, ends = span_bounds(tags)
     return [

@@ -9,7 +9,7 @@ from typing import Any
 from ..text.comparing import Erasure, folded, stands_alone
 from ..text.edges import Habit, habits_of
 from ..text.errors import UserError
-from ..text.records import Record, Span, overlapping_pairs
+from ..text.records import Record, Span, relation, relations_in
 from .trie import Finder
 
 
@@ -122,11 +122,11 @@ class Corrections:
 
     def shows(self, left: Span, right: Span) -> bool:
         """Whether a taught text has spans of these two types that overlap in the same way."""
-        return _relation(left, right) in self._relations
+        return relation(left, right) in self._relations
 
     @cached_property
     def _relations(self) -> set[tuple[str, str, str]]:
-        return {_relation(*pair) for record in self.taught.values() for pair in overlapping_pairs(record.spans)}
+        return relations_in(self.taught.values())
 
     @cached_property
     def _type_sets(self) -> set[frozenset[str]]:
@@ -157,9 +157,3 @@ class Corrections:
     @cached_property
     def _rule_finder(self) -> Finder:
         return Finder(self.rules)
-
-
-def _relation(left: Span, right: Span) -> tuple[str, str, str]:
-    outer, inner = sorted((left, right), key=lambda span: (span.start, -span.end, span.label))
-    kind = "equal" if outer[:2] == inner[:2] else "nested" if inner.end <= outer.end else "crossing"
-    return kind, outer.label, inner.label

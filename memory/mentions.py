@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .arrays import ranges, span_bounds, type_of, visible
+from .arrays import ranges, visible
 from .trie import Trie
 
 NUM_MATCH_FEATURES = 8
@@ -90,17 +90,14 @@ class StringCounts:
 
 
 class MentionIndex(StringCounts):
-    """The same over the token ids and tags of a memory's sentences, for retrieval and attention."""
+    """The same over the token ids and sorted spans of a memory's sentences, for retrieval and attention."""
 
     def __init__(
-        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, first_rows: Mapping[int, int]
+        self, token_ids: np.ndarray, spans: np.ndarray, offsets: np.ndarray, first_rows: Mapping[int, int]
     ) -> None:
-        starts, ends = span_bounds(tags)
-        self._types = type_of(tags)
-        spans = np.stack([starts, ends, self._types[starts]])
+        starts, _, self._types = spans
         super().__init__(token_ids, offsets, spans, int(self._types.max(initial=-1)) + 1, first_rows)
-        self._word_at = np.full(len(tags), -1, np.int32)
-        self._word_at[starts] = self._trie.words
+        self._first_span = np.cumsum(np.bincount(starts + 1, minlength=len(token_ids) + 1), dtype=np.int32)
 
     def match(self, pieces: Sequence[np.ndarray], hidden: np.ndarray) -> list[Matches]:
         """Each piece's matches, shortest first, counted without the (ranges, 2) hidden rows."""
@@ -131,7 +128,10 @@ class MentionIndex(StringCounts):
         Returns:
             For each pair: its place in the piece, its place in `positions`, and the match's features.
         """
-        match, place = np.nonzero(matches.words[:, None] == np.where(positions >= 0, self._word_at[positions], -1))
-        lengths = matches.lengths[match]
-        features = matches.features(match, self._types[positions[place]])
+        first = self._first_span[positions]
+        counts = np.where(positions >= 0, self._first_span[positions + 1] - first, 0)
+        spans = ranges(first, counts)
+        match, slot = np.nonzero(matches.words[:, None] == self._trie.words[spans])
+        place, lengths = np.repeat(np.arange(len(positions)), counts)[slot], matches.lengths[match]
+        features = matches.features(match, self._types[spans[slot]])
         return ranges(matches.starts[match], lengths), ranges(place, lengths), np.repeat(features, lengths, axis=0)

@@ -23,12 +23,15 @@ class Reading(NamedTuple):
 
     rows: np.ndarray  # (B, n), -1 for none
     token_ids: np.ndarray  # (B, n, M), -1 for padding
-    tags: np.ndarray  # (B, n, M)
+    tags: np.ndarray  # (B, n, M, slots): a character's tag, or for the span head its marks
     keys: np.ndarray  # (B, n, M, key size)
     is_text: np.ndarray  # (B, L): where the pieces lie in the input
     has_own_text: np.ndarray  # (B,)
-    # Each pair of an input character and a memory character that lie in the same whole labelled mention:
-    aligned: np.ndarray  # (3, pairs): piece, input position, position among the n * M
+    # Each pair of an input character and an equal memory character:
+    equal: np.ndarray  # (3, pairs): piece, input position, position among the n * M
+    runs: np.ndarray  # (pairs,) the length of the common substring through it
+    # Each such pair that lies in the same whole labelled mention:
+    aligned: np.ndarray  # (3, pairs)
     match_features: np.ndarray  # (pairs, NUM_MATCH_FEATURES)
     counts: np.ndarray | None  # (B, L, NUM_CONTEXTS, tags)
     matches: list[Matches]  # for each piece, where the settings use them
@@ -52,21 +55,21 @@ class Retriever:
         mask: np.ndarray,
         texts: Sequence[str] | None = None,
         rows: np.ndarray | None = None,
-        own_rows: Sequence[int] | None = None,
+        sources: Sequence[Sequence[int]] | None = None,
     ) -> Reading:
         """Look up an encoder's (batch, length) input.
 
         Args:
             rows: The rows to read, if they are chosen already.
-            own_rows: In training, each piece's own row or -1. A piece then sees neither its record nor its text.
+            sources: In training, the rows that each piece came from. It then sees neither their records nor its text.
         """
         settings, sentences = self.settings, self.sentences
         is_text = (mask > 0) & (input_ids != settings.cls_token_id) & (input_ids != settings.sep_token_id)
         pieces = [tokens[text] for tokens, text in zip(input_ids, is_text, strict=True)]
         hidden = [NOTHING_HIDDEN] * len(pieces)
         groups = [(pieces, NOTHING_HIDDEN)]  # one lookup is cheaper than many
-        if own_rows is not None:
-            hidden = list(map(sentences.own_rows, pieces, own_rows))
+        if sources is not None:
+            hidden = list(map(sentences.own_rows, pieces, sources))
             groups = [([piece], unseen) for piece, unseen in zip(pieces, hidden, strict=True)]
         matches = [one for group in groups for one in self._matches(*group)]
         if rows is None:
@@ -84,10 +87,15 @@ class Retriever:
             here, there, values = sentences.mentions.align(found, positions[index].ravel())
             aligned.append(np.stack([np.full_like(here, index), np.flatnonzero(is_text[index])[here], there]))
             features.append(values)
+        token_ids = take(sentences.token_ids, positions, -1)
+        equal, runs = common_runs(input_ids, token_ids)
+        tags = sentences.marks if settings.head == "span" else sentences.tags[:, None]
         return Reading(
+            equal=equal,
+            runs=runs,
             rows=rows,
-            token_ids=take(sentences.token_ids, positions, -1),
-            tags=take(sentences.tags, positions, 0).astype(np.int64),
+            token_ids=token_ids,
+            tags=take(tags, positions, 0).astype(np.int64),
             keys=take(sentences.keys, positions, 0),
             is_text=is_text,
             has_own_text=np.array(list(map(sentences.has_text, rows, pieces))),
@@ -178,3 +186,17 @@ class Retriever:
     def _first_visible(self, rows: np.ndarray, hidden: np.ndarray) -> list[int]:
         rows = rows[: self._enough(hidden)]
         return rows[visible(rows, hidden)].tolist()
+
+
+def common_runs(input_ids: np.ndarray, memory_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A reading's `equal` and `runs`, for (B, L) and (B, n, M) token ids."""
+    (batch, length), (_, count, width) = input_ids.shape, memory_ids.shape
+    same = input_ids.astype(np.int32)[:, :, None] == memory_ids.reshape(batch, 1, -1)
+    piece, here, there = equal = np.stack(np.unravel_index(np.flatnonzero(same), same.shape))
+    # Numbered along each diagonal of each row, a run's pairs follow one another.
+    diagonal = (piece * count + there // width) * (length + width) + there % width - here + length
+    numbers = diagonal * (length + 1) + here
+    order, runs = np.argsort(numbers), np.empty(len(numbers), np.int64)
+    run = np.cumsum(np.diff(numbers[order], prepend=-2) != 1)
+    runs[order] = np.bincount(run)[run]
+    return equal, runs

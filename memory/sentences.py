@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text.comparing import Erasure, folded
-from .arrays import code_points, ranges, span_bounds, type_of
+from ..text.records import Span
+from .arrays import code_points, layered_spans, marks_of, ranges, tags_to_spans
 from .distances import parts_of_speech
 from .mentions import MentionIndex
 from .ngrams import NgramIndex
 from .tag_counts import TagCounts
 
-_BY_CHARACTER = ("chars", "token_ids", "tags", "keys")
+_BY_CHARACTER = ("chars", "token_ids", "tags", "inner_tags", "keys")
 
 
 class Row(NamedTuple):
@@ -28,6 +29,10 @@ class Row(NamedTuple):
     tags: Sequence[int]
     record: int
     start: int
+    inner_tags: Sequence[Sequence[int]] = ()
+
+    def spans(self, types: Sequence[str]) -> list[Span]:
+        return sorted(span for tags in (self.tags, *self.inner_tags) for span in tags_to_spans(np.array(tags), types))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +44,10 @@ class Sentences:
     Attributes:
         chars: (characters,) code points.
         token_ids: (characters,).
-        tags: (characters,).
+        tags: (characters,) of the outer spans.
+        inner_tags: (characters, layers) of the spans that overlap those. A CRF's memory has no layers.
         keys: (characters, key size) int8 directions; zeros until they are encoded.
-        offsets: (rows + 1,) where each row starts in those four.
+        offsets: (rows + 1,) where each row starts in those.
         records: (rows,) the number of the record that a row was cut from, ascending.
         starts: (rows,) where the row starts in that record's text.
         labelled_from: For the index of each type that was added later, the first record that was labelled for it.
@@ -50,6 +56,7 @@ class Sentences:
     chars: np.ndarray
     token_ids: np.ndarray
     tags: np.ndarray
+    inner_tags: np.ndarray
     keys: np.ndarray
     offsets: np.ndarray
     records: np.ndarray
@@ -59,12 +66,18 @@ class Sentences:
     @classmethod
     def of_rows(cls, rows: Sequence[Row], key_size: int) -> "Sentences":
         chars = code_points("".join(row.text for row in rows)).copy()
+        offsets = np.cumsum([0, *(len(row.text) for row in rows)], dtype=np.int64)
+        inner_tags = np.zeros((len(chars), max((len(row.inner_tags) for row in rows), default=0)), np.int16)
+        for row, offset in zip(rows, offsets, strict=False):
+            for layer, tags in enumerate(row.inner_tags):
+                inner_tags[offset : offset + len(tags), layer] = tags
         return cls(
             chars=chars,
+            inner_tags=inner_tags,
             token_ids=np.fromiter(chain.from_iterable(row.token_ids for row in rows), np.int32),
             tags=np.fromiter(chain.from_iterable(row.tags for row in rows), np.int16),
             keys=np.zeros((len(chars), key_size), np.int8),
-            offsets=np.cumsum([0, *(len(row.text) for row in rows)], dtype=np.int64),
+            offsets=offsets,
             records=np.array([row.record for row in rows], np.int32),
             starts=np.array([row.start for row in rows], np.int32),
         )
@@ -80,10 +93,22 @@ class Sentences:
         return np.diff(self.offsets)
 
     @cached_property
+    def layers(self) -> np.ndarray:
+        return np.column_stack([self.tags, self.inner_tags])
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        return marks_of(self.layers)
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        return layered_spans(self.layers)
+
+    @cached_property
     def mentions(self) -> MentionIndex:
         return MentionIndex(
             self.token_ids,
-            self.tags,
+            self.spans,
             self.offsets,
             {kind: int(self.records.searchsorted(first)) for kind, first in self.labelled_from.items()},
         )
@@ -95,7 +120,7 @@ class Sentences:
     @cached_property
     def tag_counts(self) -> TagCounts:
         return TagCounts(
-            self.token_ids, self.tags, self.offsets, self.mentions.unjudged if self.labelled_from else None
+            self.token_ids, self.layers, self.offsets, self.mentions.unjudged if self.labelled_from else None
         )
 
     @cached_property
@@ -116,13 +141,9 @@ class Sentences:
     @cached_property
     def edges(self) -> set[tuple[str, str, int]]:
         """The first and last character and the type's index of each mention that has no letter at an edge."""
-        starts, ends = span_bounds(self.tags)
+        starts, ends, kinds = self.spans
         firsts, lasts = (map(chr, self.chars[at].tolist()) for at in (starts, ends - 1))
-        return {
-            one
-            for one in zip(firsts, lasts, type_of(self.tags[starts]).tolist(), strict=True)
-            if not "".join(one[:2]).isalnum()
-        }
+        return {one for one in zip(firsts, lasts, kinds.tolist(), strict=True) if not "".join(one[:2]).isalnum()}
 
     def extent(self, row: int) -> slice:
         return slice(self.offsets[row], self.offsets[row + 1])
@@ -146,13 +167,12 @@ class Sentences:
         """The rows that are exactly this piece, oldest first."""
         return self._rows_by_tokens.get(token_ids.astype(np.int32).tobytes(), [])
 
-    def own_rows(self, token_ids: np.ndarray, row: int = -1) -> np.ndarray:
-        """(ranges, 2): the rows that a training piece may not see, those with its text and those of its record."""
-        first = last = 0
-        if row >= 0:
-            first, last = self.records.searchsorted([self.records[row], self.records[row] + 1])
-        same_text = self.rows_with(token_ids)
-        return np.array([(first, last), *((other, other + 1) for other in same_text if not first <= other < last)])
+    def own_rows(self, token_ids: np.ndarray, sources: Sequence[int] = ()) -> np.ndarray:
+        """(ranges, 2): the rows that a training piece may not see, those with its text and its sources' records."""
+        records = sorted({int(self.records[row]) for row in sources if row >= 0})
+        same_text = [(row, row + 1) for row in self.rows_with(token_ids) if self.records[row] not in records]
+        whole = [self.records.searchsorted([record, record + 1]) for record in records]
+        return np.array([*whole, *same_text], np.int64).reshape(-1, 2)
 
     def rows_erased_by(self, erasure: Erasure) -> list[int]:
         """The rows that hold any part of an occurrence of the text, and those that it holds."""
@@ -201,12 +221,13 @@ class Sentences:
     def next_record(self) -> int:
         return int(self.records.max(initial=-1)) + 1
 
+    def row(self, number: int) -> Row:
+        extent, place = self.extent(number), (int(self.records[number]), int(self.starts[number]))
+        inner_tags = [tags for tags in self.inner_tags[extent].T.tolist() if any(tags)]
+        return Row(self.text(number), self.token_ids[extent].tolist(), self.tags[extent].tolist(), *place, inner_tags)
+
     def rows(self) -> list[Row]:
-        return [
-            Row(self.text(row), self.token_ids[extent].tolist(), self.tags[extent].tolist(), int(record), int(start))
-            for row, (record, start) in enumerate(zip(self.records, self.starts, strict=True))
-            if (extent := self.extent(row))
-        ]
+        return list(map(self.row, range(len(self))))
 
     def with_keys(self, keys: np.ndarray) -> "Sentences":
         """Keeps the indexes, which do not depend on the keys."""
@@ -221,15 +242,20 @@ class Sentences:
 
     @cached_property
     def _row_types(self) -> np.ndarray:
-        held = np.zeros((len(self), type_of(self.tags).max(initial=-1) + 2), bool)
-        held[np.repeat(np.arange(len(self)), self.lengths), type_of(self.tags) + 1] = True
-        return held[:, 1:]
+        starts, _, kinds = self.spans
+        held = np.zeros((len(self), kinds.max(initial=-1) + 1), bool)
+        held[self.offsets.searchsorted(starts, side="right") - 1, kinds] = True
+        return held
 
     def extended(self, rows: Sequence[Row]) -> "Sentences":
         """With more rows, whose keys are still to be encoded."""
         added = Sentences.of_rows(rows, self.keys.shape[1]).arrays()
         added["offsets"] = added["offsets"][1:] + self.offsets[-1]
-        arrays = {name: np.concatenate([array, added[name]]) for name, array in self.arrays().items()}
+        own = self.arrays()
+        depth = max(side["inner_tags"].shape[1] for side in (own, added))
+        for side in (own, added):
+            side["inner_tags"] = np.pad(side["inner_tags"], ((0, 0), (0, depth - side["inner_tags"].shape[1])))
+        arrays = {name: np.concatenate([array, added[name]]) for name, array in own.items()}
         return Sentences(**arrays, labelled_from=self.labelled_from)
 
     def without(self, rows: Iterable[int]) -> "Sentences":

@@ -22,18 +22,22 @@ class TagCounts:
     """
 
     def __init__(
-        self, token_ids: np.ndarray, tags: np.ndarray, offsets: np.ndarray, unjudged: np.ndarray | None = None
+        self, token_ids: np.ndarray, layers: np.ndarray, offsets: np.ndarray, unjudged: np.ndarray | None = None
     ) -> None:
         """The `unjudged` positions are left out: nobody has said whether their O is right."""
-        self._counted = slice(None) if unjudged is None else np.setdiff1d(np.arange(len(tags)), unjudged)
-        self._token_ids, self._tags, self._lengths = token_ids, tags, np.diff(offsets)
+        counted = layers > 0
+        counted[:, 0] |= ~counted.any(1)  # O counts once
+        if unjudged is not None:
+            counted[unjudged] = False
+        self._counted = slice(None) if layers.shape[1] == 1 and unjudged is None else counted.nonzero()[0]
+        self._token_ids, self._tags, self._lengths = token_ids, layers[counted], np.diff(offsets)
         kinds = (np.unique(keys, return_counts=True) for keys in self._keys_by_kind())
         keys, counts = zip(*((keys, counts.astype(np.int32)) for keys, counts in kinds), strict=True)
         self._keys, self._counts = np.concatenate(keys), np.concatenate(counts)
 
     def _keys_by_kind(self) -> Iterator[np.ndarray]:
         tags = self._tags.astype(np.uint64)
-        return ((contexts | tags)[self._counted] for contexts in _contexts(self._token_ids, self._lengths))
+        return (contexts[self._counted] | tags for contexts in _contexts(self._token_ids, self._lengths))
 
     @cached_property
     def _occurrences(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The layers between the encoder and the CRF. Shapes: B pieces of L tokens, each with n memory rows of M."""
+"""The layers between the encoder and the head. Shapes: B pieces of L tokens, each with n memory rows of M."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,10 @@ class Retrieved(NamedTuple):
     """A `Reading` of the memory, as tensors."""
 
     token_ids: Tensor  # (B, n, M), -1 for padding
-    tags: Tensor  # (B, n, M)
+    tags: Tensor  # (B, n, M, slots)
     states: Tensor  # (B, n, M, width): keys for joint attention, encoder states for the paper's
+    equal: Tensor
+    runs: Tensor
     aligned: Tensor
     match_features: Tensor
     has_own_text: Tensor
@@ -27,16 +29,19 @@ class Retrieved(NamedTuple):
     @classmethod
     def of(cls, reading: Reading, device: torch.device) -> "Retrieved":
         arrays = [getattr(reading, "keys" if name == "states" else name) for name in cls._fields]
-        return cls._make(None if array is None else torch.from_numpy(array).to(device) for array in arrays)
+        return cls._make(None if array is None else torch.as_tensor(array, device=device) for array in arrays)
 
     def hiding(self, share: float) -> "Retrieved":
         """Without a random share of the rows."""
         hidden = (torch.rand(self.token_ids.shape[:2]) < share).to(self.token_ids.device)
-        piece, _, position = self.aligned
-        shown = ~hidden[piece, position // self.token_ids.shape[2]]
+        still_equal, shown = (
+            ~hidden[piece, position // self.token_ids.shape[2]] for piece, _, position in (self.equal, self.aligned)
+        )
         return self._replace(
             token_ids=self.token_ids.masked_fill(hidden[..., None], -1),
-            tags=self.tags.masked_fill(hidden[..., None], 0),
+            tags=self.tags.masked_fill(hidden[..., None, None], 0),
+            equal=self.equal[:, still_equal],
+            runs=self.runs[still_equal],
             aligned=self.aligned[:, shown],
             match_features=self.match_features[shown],
         )
@@ -89,39 +94,27 @@ class JointAttention(nn.Module):
         init.copy_(self.by_run, torch.stack([3.5 * runs.log1p() - 2, 0.5 * runs.log1p()], dim=1))
         init.copy_(self.by_share, torch.tensor([5.0, 2.0]))
 
-    def forward(self, keys: Tensor, token_ids: Tensor, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
+    def forward(self, keys: Tensor, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
         """The attention weights and the strength of each vote, both (B, L, n * M)."""
         # The empty slot comes last, with a key of zeros.
         memory_keys = nn.functional.pad(_unit(retrieved.states.flatten(1, 2)), (0, 0, 0, 1))
         bias = self.by_run[0, 0].where(retrieved.token_ids.flatten(1) >= 0, -1e4)
-        bias = torch.cat([bias, self.empty_score.expand(len(bias), 1)], dim=1)
+        bias = torch.cat([bias, self.empty_score.expand(bias.shape[0], 1)], dim=1)
         scores = torch.baddbmm(bias[:, None], self.cosine_scale * _unit(keys), memory_keys.mT)
 
         # Few pairs are equal or matched, so only those are looked up.
-        runs = common_runs(token_ids, retrieved.token_ids).flatten(2)
-        equal, strength = runs.nonzero(as_tuple=True), self.by_run[0, 1].expand(runs.shape).clone()
-        by_run = nn.functional.embedding(runs[equal].long(), self.by_run - self.by_run[0])
+        by_run = nn.functional.embedding(retrieved.runs.clamp(max=_LONGEST_RUN), self.by_run - self.by_run[0])
         features = retrieved.match_features.to(keys)
         by_match = self.by_match(features) + self.by_share * features[:, :1]
-        for cells, added in ((equal, by_run), (tuple(retrieved.aligned), by_match)):
-            scores.index_put_(cells, added[:, 0], accumulate=True)
-            strength.index_put_(cells, added[:, 1], accumulate=True)
-        return scores.softmax(-1)[..., :-1], strength
+        piece, here, there = torch.cat([retrieved.equal, retrieved.aligned], dim=1)
+        cells, added = (piece * scores.shape[1] + here) * scores.shape[2] + there, torch.cat([by_run, by_match])
+        strength = self.by_run[0, 1].expand(scores.numel()).scatter_add(0, cells, added[:, 1]).view_as(scores)
+        scores = scores.flatten().scatter_add(0, cells, added[:, 0]).view_as(scores)
+        return scores.softmax(-1)[..., :-1], strength[..., :-1]
 
 
 def _unit(vectors: Tensor) -> Tensor:
     return nn.functional.normalize(vectors, dim=-1, eps=1e-4)  # the usual eps is 0 in float16, and padding is all zeros
-
-
-def common_runs(token_ids: Tensor, memory_token_ids: Tensor) -> Tensor:
-    """(B, L, n, M): the length of the common substring through each pair of characters, up to `_LONGEST_RUN`."""
-    equal = token_ids[:, :, None, None] == memory_token_ids[:, None]
-    runs, ahead, behind = equal.to(torch.uint8), equal, equal
-    for _ in range(_LONGEST_RUN - 1):
-        ahead = equal & nn.functional.pad(ahead[:, 1:, :, 1:], (0, 1, 0, 0, 0, 1))
-        behind = equal & nn.functional.pad(behind[:, :-1, :, :-1], (1, 0, 0, 0, 1, 0))
-        runs += ahead.to(torch.uint8) + behind
-    return runs.clamp(max=_LONGEST_RUN)
 
 
 class SelfAttention(nn.Module):

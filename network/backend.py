@@ -10,7 +10,6 @@ import torch
 from ..memory.kernel import Layers
 from ..memory.retrieval import Reading
 from ..tagging.backend import Scores
-from ..tagging.decoding import Transitions
 from ..text.machine import batch_limits, is_fast_in_bfloat16
 from .layers import catching
 
@@ -39,10 +38,6 @@ class TorchBackend:
         exported = self.model.config.encoder_type == "onnx"
         return batch_limits(self.model.device.type == "cpu", self.dtype.itemsize, exported)
 
-    @property
-    def transitions(self) -> Transitions:
-        return self.model.crf.transitions()
-
     def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
         return self.model.predict_types(token_ids)
 
@@ -50,7 +45,7 @@ class TorchBackend:
         model, device = self.model, self.model.device
         if model.training:
             model.eval()  # a trainer leaves dropout on
-        logits = attention = None
+        logits = lasts = attention = None
         caught: Any = catching() if with_layers else nullcontext()
         with (
             torch.inference_mode(),
@@ -62,6 +57,15 @@ class TorchBackend:
                 model.encode(*inputs)
             else:
                 output = model(*inputs, reading=reading, output_memory=True)
-                logits, attention = output.logits, output.memory_attention
-        emissions, weights = (None if one is None else one.float().cpu().numpy() for one in (logits, attention))
-        return Scores(emissions, weights, Layers(*(one.cpu().numpy() for one in layers)) if with_layers else None)
+                logits, lasts, attention = output.logits.float(), output.span_lasts, output.memory_attention
+        return Scores(
+            logits=_array(logits),
+            transitions=model.crf.transitions() if model.config.head == "crf" else None,
+            span_lasts=_array(lasts),
+            attention=_array(attention if attention is None else attention.float()),
+            layers=Layers(*(one.cpu().numpy() for one in layers)) if with_layers else None,
+        )
+
+
+def _array(tensor: torch.Tensor | None) -> np.ndarray | None:
+    return None if tensor is None else tensor.cpu().numpy()

@@ -84,11 +84,11 @@ class ModelWithMemory(PreTrainedModel):
         self.config.training_summary.pop("scores", None)
 
     def look_up(self, input_ids: Tensor, mask: Tensor, memory_ids: Tensor | None, row_ids: Tensor | None) -> Reading:
-        own_rows = None
+        sources = None
         if self.training:
-            own_rows = [-1] * len(input_ids) if row_ids is None else row_ids.tolist()
+            sources = [()] * len(input_ids) if row_ids is None else row_ids.view(len(input_ids), -1).tolist()
         rows = None if memory_ids is None else memory_ids.cpu().numpy()
-        return self.retriever.read(input_ids.cpu().numpy(), mask.cpu().numpy(), rows=rows, own_rows=own_rows)
+        return self.retriever.read(input_ids.cpu().numpy(), mask.cpu().numpy(), rows=rows, sources=sources)
 
     @property
     def retriever(self) -> Retriever:

@@ -8,6 +8,7 @@ from torchcrf import CRF
 from ..memory.arrays import type_of
 from ..tagging.decoding import Transitions
 from ..text.tags import IGNORED
+from .targets import as_bios, expected_tags
 
 _FORBIDDEN = -1e4  # -inf would turn gradients into NaN
 _PARAMETERS = ("start_transitions", "transitions", "end_transitions")
@@ -22,14 +23,22 @@ class LegalCRF(nn.Module):
         """The scores for decoding, which never looks at those of illegal moves."""
         return Transitions(*(getattr(self.chain, name).detach().float().cpu().numpy() for name in _PARAMETERS))
 
-    def forward(self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None) -> Tensor:
+    def forward(
+        self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None, spans: Tensor | None = None
+    ) -> Tensor:
         """The mean negative log-likelihood of a sentence, for each head. One pass serves all the heads.
 
         Args:
             emissions: (batch, length, tags), or (heads, batch, length, tags).
             labels: (batch, length). Positions labelled -100 are left out of the sequence.
             unmarked_tags: (batch, tags). Where the label is O, these tags are neither right nor wrong.
+            spans: A teacher's, from which the labels were drawn. The emissions then train toward their expectation.
         """
+        softening = emissions.new_zeros(())
+        if spans is not None:
+            drawn = nn.functional.one_hot(labels.clamp(min=0), self.chain.num_tags)
+            expected = expected_tags(spans, labels.shape[1], self.chain.num_tags // 3)
+            softening = (emissions * (expected - drawn)).sum((-2, -1))
         if unmarked_tags is not None:
             emissions = emissions.masked_fill(unmarked_tags[:, None] & (labels == 0)[..., None], _FORBIDDEN)
         shape = emissions.shape[:-2]
@@ -37,7 +46,7 @@ class LegalCRF(nn.Module):
         known = labels != IGNORED
         order = torch.argsort(~known, dim=1, stable=True)
         mask = known.gather(1, order)
-        tags = _as_bios(labels.gather(1, order) * mask)
+        tags = as_bios(labels.gather(1, order) * mask)
         emissions = emissions.float().gather(1, order[..., None].expand_as(emissions))
         labelled = mask[:, 0].clone().view(shape)
         mask[:, 0] = True  # pytorch-crf takes no empty sequence
@@ -46,15 +55,7 @@ class LegalCRF(nn.Module):
             for name, legal in zip(_PARAMETERS, legal_moves(self.chain.num_tags), strict=True)
         }
         likelihood = torch.func.functional_call(self.chain, parameters, (emissions, tags, mask, "none"))
-        return -(likelihood.view(shape) * labelled).sum(-1) / labelled.sum(-1).clamp(min=1)
-
-
-def _as_bios(tags: Tensor) -> Tensor:
-    """Read a stray I as a B and a lone B as an S, so that labels in IOB2 train too."""
-    previous = nn.functional.pad(tags[:, :-1], (1, 0))
-    tags = tags - ((tags % 3 == 2) & (previous != tags) & (previous != tags - 1)).long()
-    following = nn.functional.pad(tags[:, 1:], (0, 1))
-    return tags + 2 * ((tags % 3 == 1) & (following != tags + 1))
+        return -((likelihood.view(shape) + softening) * labelled).sum(-1) / labelled.sum(-1).clamp(min=1)
 
 
 def legal_moves(num_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
@@ -91,9 +92,10 @@ class StoredModel(ModelWithMemory):
         if config.encoder_type != "bilstm" and config.max_length + 2 > config.encoder_config.max_position_embeddings:
             raise UserError(f"max_length is {config.max_length} in {name}, which is more than its encoder reads")
         with safe_open(cached_file(name, WEIGHTS_FILE, **hub), "np") as file:
-            model.set_sentences(
-                Sentences(**{key: file.get_tensor(f"memory.{key}") for key in model.memory.sentences.arrays()})
-            )
+            names = {key.removeprefix("memory."): key for key in file.keys() if key.startswith("memory.")}  # noqa: SIM118
+            arrays = {name: file.get_tensor(key) for name, key in names.items()}
+            arrays.setdefault("inner_tags", np.zeros((len(arrays["tags"]), 0), np.int16))  # before format version 4
+            model.set_sentences(Sentences(**arrays))
         if config.full_width is None:
             config.full_width = is_mostly_full_width(model.memory.sentences.all_text)
         path = optional(CORRECTIONS_FILE)

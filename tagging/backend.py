@@ -12,18 +12,17 @@ from .decoding import Transitions
 class Scores(NamedTuple):
     """A network's answer for a batch, special tokens and padding included."""
 
-    emissions: np.ndarray | None  # (batch, length, tags), from a trained head
-    attention: np.ndarray | None  # (batch, length, rows, row length)
-    layers: Layers | None  # (batch, length, layers, width) each, if asked for
+    logits: np.ndarray | None = None  # (batch, length, tags) for the CRF, or (batch, length, tried, types)
+    transitions: Transitions | None = None  # the CRF's
+    span_lasts: np.ndarray | None = None  # (batch, length, tried), the span head's
+    attention: np.ndarray | None = None  # (batch, length, rows, row length)
+    layers: Layers | None = None  # (batch, length, layers, width) each, if asked for
 
 
 class Backend(Protocol):
     @property
     def batch_limits(self) -> tuple[int, int]:
         """The most pieces and tokens to run at once."""
-
-    @property
-    def transitions(self) -> Transitions: ...
 
     def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
         """For the `category` retriever: (types,) whether a piece holds each."""

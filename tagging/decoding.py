@@ -3,21 +3,16 @@
 A path is a row of segments, each one O or one whole entity, so no illegal tag sequence exists.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..memory.mentions import Matches
-from ..text.records import first_come
-from ..text.settings import Settings
 from ..text.tags import BEGIN, INSIDE
 
 Segment = tuple[int, int, int]  # start, exclusive end, type index
 _NEVER = -1e9
-_FLOOR_SHARE = 0.25  # of the threshold: no string lifts a span that is less probable
 
 
 class Transitions(NamedTuple):
@@ -147,49 +142,31 @@ def _log_product(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return peak + np.log(np.einsum("bi,ij->bj", np.exp(scores - peak), factors))
 
 
-def select(
-    settings: Settings,
-    transitions: Transitions,
-    emissions: Sequence[np.ndarray],
-    matches: Sequence[Matches] = (),
-    floor: float | None = None,
-) -> list[list[Segment]]:
-    """Each piece's entities, down to the floor or else to the model's own threshold."""
-    if (threshold := floor or settings.span_threshold) is None:
-        return Lattice(emissions, transitions, settings.span_temperature).best()
-    return [most_probable(found, threshold) for found in weighed(settings, transitions, emissions, matches, threshold)]
+class SpanTable:
+    """The span head's readings of a batch, with a `Lattice`'s methods.
 
+    Args:
+        logits: One (length, tried, types) array for each piece.
+        ends: One (length, tried) array for each piece: where those spans end.
+    """
 
-def weighed(
-    settings: Settings,
-    transitions: Transitions,
-    emissions: Sequence[np.ndarray],
-    matches: Sequence[Matches],
-    floor: float,
-) -> list[dict[Segment, float]]:
-    """Each piece's spans down to a floor, with the probabilities by which they are chosen."""
-    lattice = Lattice(emissions, transitions, settings.span_temperature)
-    if not (matches and settings.reads_strings):
-        return lattice.candidates(floor)
-    candidates = lattice.candidates(min(floor, _FLOOR_SHARE * (settings.span_threshold or 1)))
-    return [reweighted(*pair, settings.string_weight) for pair in zip(candidates, matches, strict=True)]
+    def __init__(self, logits: Sequence[np.ndarray], ends: Sequence[np.ndarray], temperature: float = 1.0) -> None:
+        self.logits, self.ends, self.temperature = logits, ends, temperature
 
+    def candidates(self, floor: float) -> list[dict[Segment, float]]:
+        lowest, found = self.temperature * np.log(floor / (1 - floor)), []
+        for logits, ends in zip(self.logits, self.ends, strict=True):
+            starts, tried, kinds = at = np.unravel_index(np.flatnonzero(logits > lowest), logits.shape)
+            segments = zip(starts.tolist(), ends[starts, tried].tolist(), kinds.tolist(), strict=True)
+            found.append(dict(zip(segments, self._probability(logits[at]).tolist(), strict=True)))
+        return found
 
-def most_probable(probabilities: Mapping[Segment, float], threshold: float) -> list[Segment]:
-    """The segments that are more probable than the threshold. Of two that overlap, the more probable stays."""
-    ranked = sorted(zip(probabilities.values(), probabilities, strict=True), reverse=True)
-    return first_come(segment for probability, segment in ranked if probability > threshold)
+    def probabilities(self, segments: Sequence[Sequence[Segment]]) -> list[list[float]]:
+        """A span that was not tried has 0."""
+        return [
+            [float(self._probability(logits[start, ends[start] == end, kind]).sum()) for start, end, kind in wanted]
+            for logits, ends, wanted in zip(self.logits, self.ends, segments, strict=True)
+        ]
 
-
-def reweighted(probabilities: Mapping[Segment, float], matches: Matches, weight: float) -> dict[Segment, float]:
-    """Multiply a span's odds by a power of the odds that the memory gives its string that type rather than none."""
-    bounds = zip(matches.starts.tolist(), (matches.starts + matches.lengths).tolist(), strict=True)
-    counts = dict(zip(bounds, matches.counts.tolist(), strict=True))
-    result = dict(probabilities)
-    for (start, end, kind), probability in probabilities.items():
-        if (start, end) in counts:
-            *by_type, _, unlabelled = counts[start, end]
-            labelled = by_type[kind] if kind < len(by_type) else 0  # the memory may have lost its last types
-            raised = probability * math.pow((1 + labelled) / (1 + unlabelled), weight)
-            result[start, end, kind] = raised / (raised + 1 - probability)
-    return result
+    def _probability(self, logits: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -logits.astype(float) / self.temperature))

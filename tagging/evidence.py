@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..memory.arrays import tags_to_spans
 from ..memory.sentences import Sentences
 from ..memory.solved import Solved
-from ..text.records import Span
+from ..text.records import Span, first_come
 
 _MIN_WEIGHT = 0.02
 _MOST_EXAMPLES = 5
@@ -19,19 +18,24 @@ def item(text: str, span: Span, weight: float, source: str) -> dict[str, Any]:
 
 
 def from_sentences(
-    sentences: Sentences, types: Sequence[str], rows: np.ndarray, attention: np.ndarray
+    sentences: Sentences, types: Sequence[str], rows: np.ndarray, attention: np.ndarray, label: str
 ) -> list[dict[str, Any]]:
     """The labelled spans that an entity attended to, each weighed by its share of that attention, heaviest first.
 
     Args:
         rows: (n,) the retrieved rows.
         attention: (the entity's characters, n, row length).
+        label: The entity's. Of spans that overlap, the one most like the entity is cited.
     """
+
+    def unlikeness(span: Span) -> tuple[bool, int]:
+        return span.label != label, abs(span.end - span.start - len(attention))
+
     items = [
         item(sentences.text(row), span, weight, "training")
         for row, weights in zip(rows, attention.mean(0), strict=True)
         if row >= 0
-        for span in tags_to_spans(sentences.tags[sentences.extent(row)], types)
+        for span in first_come(sorted(sentences.row(row).spans(types), key=unlikeness))
         if (weight := float(weights[span.start : span.end].sum())) >= _MIN_WEIGHT
     ]
     return sorted(items, key=lambda one: -one["weight"])

@@ -22,7 +22,9 @@ def settled(
     found: Mapping[Span, Found],
     corrections: Corrections,
     may_overlap: Callable[[Span, Span], bool],
+    shown: Callable[[Span, Span], bool],
 ) -> dict[Span, Found]:
+    """A rule overlaps another entity only in a way that the labels have `shown`."""
     # A correction is looked for in the text as it was typed, and as it is read.
     readings = [Plain(text, range(len(text))), bare._replace(text=in_width(bare.text))]
     readings = readings[: 1 + (readings[1].text != text)]
@@ -50,11 +52,11 @@ def settled(
         records = (taught_at[at][1] for at in range(span.start, span.end) if at in taught_at)
         return not any(span.label in (record.types or ()) for record in records) or runs_out(span)
 
-    rules = without_overlaps(filter(is_open, names), corrections.shows)
+    rules = without_overlaps(filter(is_open, names), shown)
     ruled = {span: _dictated(names[span], Span(0, len(names[span]), span.label)) for span in rules}
     # Neighbouring windows may disagree about an entity's extent.
     free = without_overlaps(filter(is_open, found), may_overlap)
-    kept = first_come([*ruled, *free], lambda *pair: ruled.keys().isdisjoint(pair) or corrections.shows(*pair))
+    kept = first_come([*ruled, *free], lambda *pair: ruled.keys().isdisjoint(pair) or shown(*pair))
     longer = list(filter(runs_out, kept))
     return {span: ruled.get(span) or found[span] for span in kept} | {
         span: value

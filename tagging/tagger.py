@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -21,12 +21,13 @@ from ..text.edges import Habit, habits_of, trimmed
 from ..text.errors import UserError
 from ..text.layout import plain, plain_record
 from ..text.pieces import Piece, cut
-from ..text.records import Span, as_records, check_text, first_come
+from ..text.records import Span, as_records, check_text, first_come, relation
 from ..text.settings import Settings
 from ..text.widths import in_width
 from .backend import Backend
-from .decoding import Lattice, Segment, select, weighed
+from .decoding import Lattice, Segment, SpanTable
 from .evidence import from_examples, from_sentences
+from .selecting import Readings, select, weighed
 from .settling import Found, settled
 from .teaching import check_size, solve, taught
 
@@ -39,7 +40,8 @@ class Encoded(NamedTuple):
     """A batch of pieces after the network."""
 
     pieces: Sequence[str]
-    emissions: list[np.ndarray]  # (length, tags) for each, or nothing from a learnt model
+    logits: list[np.ndarray]  # for each, or nothing from a learnt model
+    readings: Readings
     matches: list[Matches]
     rows: np.ndarray | None  # (batch, n) the sentences that each read
     attention: np.ndarray | None  # (batch, longest piece, n, row length)
@@ -59,12 +61,14 @@ class Tagger:
 
     Attributes:
         tokenize: Gives each text's token ids, one for each character.
+        keeps_rivals: Give every span above the floor, also where it overlaps a likelier one.
     """
 
     settings: Settings
     tokenize: Callable[[list[str]], list[list[int]]]
     backend: Backend
     memory: Memory
+    keeps_rivals: bool = False
 
     @property
     def types(self) -> list[str]:
@@ -97,7 +101,7 @@ class Tagger:
                     ):
                         results[index][plains[index].original(kept)] = value
         return [
-            _entities(text, settled(text, bare, found, self.memory.corrections, self.may_overlap), explain)
+            _entities(text, settled(text, bare, found, self.memory.corrections, self.may_overlap, self.shows), explain)
             for text, bare, found in zip(texts, plains, results, strict=True)
         ]
 
@@ -140,11 +144,16 @@ class Tagger:
         def unpadded(batch: np.ndarray) -> list[np.ndarray]:
             return [one[1 : len(piece) + 1] for piece, one in zip(pieces, batch, strict=True)]
 
-        emissions = [] if scores.emissions is None else unpadded(scores.emissions)
+        logits = [] if scores.logits is None else unpadded(scores.logits)
+        readings: Readings
+        if scores.transitions:
+            readings = cache(partial(Lattice, logits, scores.transitions))
+        else:  # counted from the special token, a last token is an exclusive end
+            readings = partial(SpanTable, logits, [] if scores.span_lasts is None else unpadded(scores.span_lasts))
         layers = list(map(Layers, *map(unpadded, scores.layers))) if scores.layers else []
         if reading is None or scores.attention is None:
-            return Encoded(pieces, emissions, [], None, None, layers)
-        return Encoded(pieces, emissions, reading.matches, reading.rows, scores.attention[:, 1:-1], layers)
+            return Encoded(pieces, logits, readings, [], None, None, layers)
+        return Encoded(pieces, logits, readings, reading.matches, reading.rows, scores.attention[:, 1:-1], layers)
 
     def _decode(self, encoded: Encoded, explain: bool, floor: float | None) -> list[dict[Span, Found]]:
         """Each piece's entities, with offsets into the piece."""
@@ -166,7 +175,7 @@ class Tagger:
                 items = from_examples(solved, span.label, own, "example" if settings.is_learnt else "correction")
             if encoded.rows is not None and encoded.attention is not None and span.label in settings.types:
                 attention = encoded.attention[row, span.start : span.end]
-                items += from_sentences(self.memory.sentences, settings.types, encoded.rows[row], attention)
+                items += from_sentences(self.memory.sentences, settings.types, encoded.rows[row], attention, span.label)
             return items
 
         return [
@@ -177,10 +186,19 @@ class Tagger:
             for row, found in enumerate(chosen)
         ]
 
+    def select(self, encoded: Encoded, floor: float | None = None) -> list[list[Segment]]:
+        """The trained head's own entities."""
+        types = self.settings.types
+
+        def may_overlap(*pair: Segment) -> bool:
+            spans = (Span(start, end, types[kind]) for start, end, kind in pair)
+            return self.keeps_rivals or relation(*spans) in self._overlaps
+
+        return select(self.settings, encoded.readings, encoded.matches, floor, may_overlap)
+
     def _by_network(self, encoded: Encoded, floor: float | None) -> list[dict[Span, Chosen]]:
-        transitions, types = self.backend.transitions, self.settings.types
-        paths = select(self.settings, transitions, encoded.emissions, encoded.matches, floor)
-        scores = Lattice(encoded.emissions, transitions, self.settings.temperature).probabilities(paths)
+        types, paths = self.settings.types, self.select(encoded, floor)
+        scores = encoded.readings(self.settings.temperature).probabilities(paths)
         return [
             {Span(start, end, types[kind]): Chosen(score) for (start, end, kind), score in zip(*pair, strict=True)}
             for pair in zip(paths, scores, strict=True)
@@ -209,9 +227,7 @@ class Tagger:
         ]
         calibrated: list[list[float]] = [[] for _ in segments]
         if any(segments):
-            calibrated = Lattice(encoded.emissions, self.backend.transitions, self.settings.temperature).probabilities(
-                segments
-            )
+            calibrated = encoded.readings(self.settings.temperature).probabilities(segments)
         results = []
         for found, scores, kept in zip(candidates, calibrated, unaided, strict=True):
             chosen = {span: one for span, one in kept.items() if span.label not in aided}
@@ -227,9 +243,20 @@ class Tagger:
         return results
 
     def may_overlap(self, left: Span, right: Span) -> bool:
-        corrections, trained = self.memory.corrections, self._trained
-        both_trained = left.label in trained and right.label in trained
-        return corrections.shows(left, right) if both_trained else corrections.may_overlap(left, right)
+        both_trained = left.label in self._trained and right.label in self._trained
+        return (
+            self.keeps_rivals
+            or self.shows(left, right)
+            or (not both_trained and self.memory.corrections.may_overlap(left, right))
+        )
+
+    def shows(self, left: Span, right: Span) -> bool:
+        """Whether training or a taught text had spans of these two types that overlap in the same way."""
+        return relation(left, right) in self._overlaps or self.memory.corrections.shows(left, right)
+
+    @cached_property
+    def _overlaps(self) -> set[tuple[str, ...]]:
+        return set(map(tuple, self.settings.overlaps))
 
     @cached_property
     def _trained(self) -> set[str]:
@@ -241,10 +268,8 @@ class Tagger:
 
     def _looked_at(self, encoded: Encoded) -> Iterator[tuple[str, Layers, dict[Segment, float]]]:
         found: list[dict[Segment, float]] = [{} for _ in encoded.pieces]
-        if encoded.emissions:
-            found = weighed(
-                self.settings, self.backend.transitions, encoded.emissions, encoded.matches, LEAST_PROBABILITY
-            )
+        if encoded.logits:
+            found = weighed(self.settings, encoded.readings, encoded.matches, LEAST_PROBABILITY)
         return zip(encoded.pieces, encoded.layers, found, strict=True)
 
     def look(self, pieces: Sequence[str]) -> Iterator[tuple[str, Layers, dict[Segment, float]]]:

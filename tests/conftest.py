@@ -10,7 +10,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from more, and a busy machine stalls on them
 
 import torch
-from helpers import CASES, STORIES, UNSEEN, load, train, write_jsonl
+from helpers import CASES, STORIES, UNSEEN, load, nested, train, write_jsonl
 from mock_hub import WRITE_TOKEN, MockHub
 from playwright.sync_api import sync_playwright
 from transformers import BertConfig, BertModel, BertTokenizer
@@ -49,6 +49,17 @@ def unseen(tmp_path_factory):
 def trained(encoder, stories, tmp_path_factory):
     """A default model's folder, which tests must leave as it is."""
     return train(encoder, stories, tmp_path_factory.mktemp("trained"), "--max_train_steps", 60)
+
+
+@pytest.fixture(scope="session")
+def nested_stories(tmp_path_factory):
+    return write_jsonl(tmp_path_factory.mktemp("data") / "nested.jsonl", map(nested, STORIES))
+
+
+@pytest.fixture(scope="session")
+def nesting(encoder, nested_stories, tmp_path_factory):
+    """The same with the span head, which the data asks for."""
+    return train(encoder, nested_stories, tmp_path_factory.mktemp("nesting"), "--max_train_steps", 80)
 
 
 @pytest.fixture

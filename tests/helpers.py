@@ -44,6 +44,15 @@ UNSEEN = [
 ]
 
 
+def nested(record):
+    """A person's surname is an entity too, and a city is both a city and a place."""
+    more = [
+        one | ({"end": one["start"] + 1, "label": "姓"} if one["label"] == "人名" else {"label": "place"})
+        for one in record["entities"]
+    ]
+    return record | {"entities": sorted(record["entities"] + more, key=lambda one: spans([one]))}
+
+
 def write_jsonl(path, items):
     path.write_text("".join(json.dumps(item, ensure_ascii=False) + "\n" for item in items), "utf-8")
     return path

@@ -1,9 +1,11 @@
 from math import e
 
+import numpy as np
 import pytest
 import torch
 
-from amn_ner.network.attention import LabelEmbedding, common_runs
+from amn_ner.memory.retrieval import common_runs
+from amn_ner.network.attention import LabelEmbedding
 from amn_ner.network.paper import paper_attention
 
 
@@ -24,5 +26,6 @@ def test_paper_attention_equals_its_formula_worked_by_hand():
 
 
 def test_common_runs_measure_the_substring_through_each_pair():
-    runs = common_runs(torch.tensor([[1, 2, 3, 4]]), torch.tensor([[[2, 3, 9, 4]]]))
-    assert runs[0, :, 0].tolist() == [[0, 0, 0, 0], [2, 0, 0, 0], [0, 2, 0, 0], [0, 0, 0, 1]]
+    equal, runs = common_runs(np.array([[1, 2, 3, 4]]), np.array([[[2, 3, 9, 4], [1, 9, 9, 2], [3, 4, -1, -1]]]))
+    pairs = {(here, there): run for (_, here, there), run in zip(equal.T.tolist(), runs.tolist(), strict=True)}
+    assert pairs == {(1, 0): 2, (2, 1): 2, (3, 3): 1, (0, 4): 1, (1, 7): 1, (2, 8): 2, (3, 9): 2}

@@ -6,7 +6,8 @@ import torch
 
 from amn_ner.memory.arrays import tags_to_spans
 from amn_ner.network.crf import LegalCRF
-from amn_ner.tagging.decoding import Lattice, Transitions, most_probable
+from amn_ner.tagging.decoding import Lattice, Transitions
+from amn_ner.tagging.selecting import most_probable
 from amn_ner.text.tags import label_maps
 
 NAMES = list(label_maps(["a", "b"])["id2label"].values())

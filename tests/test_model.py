@@ -98,7 +98,7 @@ def test_a_model_retrieves_from_token_ids_or_names_the_pipeline(variant):
             variant.model(**inputs)
     else:
         logits = variant.model(**inputs).logits.detach().numpy()
-        assert np.allclose(logits[1, 1:-1], variant.tagger.encode(texts).emissions[1], atol=1e-5)
+        assert np.allclose(logits[1, 1:-1], variant.tagger.encode(texts).logits[1], atol=1e-5)
 
 
 @pytest.mark.parametrize("retriever", ["lexical", "pos", "random"])
@@ -121,7 +121,7 @@ def test_a_training_piece_never_gets_its_own_record_or_text(ner, retriever):
 def test_new_parameters_are_finite_and_follow_the_seed(encoder, stories):
     def weights(seed):
         torch.manual_seed(seed)
-        model, _ = new_model(parse_args(train_flags(encoder, stories, "unused")), read_labelled(str(stories)))
+        model, *_ = new_model(parse_args(train_flags(encoder, stories, "unused")), read_labelled(str(stories)))
         return torch.nn.utils.parameters_to_vector(model.parameters())
 
     assert weights(1).isfinite().all()

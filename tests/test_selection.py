@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from amn_ner.memory.mentions import Matches
-from amn_ner.tagging.decoding import Transitions, reweighted, select
+from amn_ner.tagging.decoding import Lattice, Transitions
+from amn_ner.tagging.selecting import reweighted, select
 from amn_ner.text.settings import Settings
 
 NO_TRANSITIONS = Transitions(np.zeros(4), np.zeros((4, 4)), np.zeros(4))
@@ -32,7 +35,7 @@ def test_the_memory_and_the_temperature_decide_a_close_case(probability, counts,
     emissions = [np.log([[1 - probability, 1, 1, probability]])]
     matches = [first_character(*counts)] if counts else []
     config = Settings(string_weight=0.25, span_temperature=temperature)
-    assert select(config, NO_TRANSITIONS, emissions, matches) == [[(0, 1, 0)] * found]
+    assert select(config, partial(Lattice, emissions, NO_TRANSITIONS), matches) == [[(0, 1, 0)] * found]
 
 
 def test_strings_are_counted_at_the_pieces_own_offsets(ner):
@@ -42,4 +45,6 @@ def test_strings_are_counted_at_the_pieces_own_offsets(ner):
 
 def test_a_control_gets_no_say_from_the_strings():
     settings = Settings(string_weight=0.25, retriever="random")
-    assert select(settings, NO_TRANSITIONS, [np.log([[0.7, 1, 1, 0.3]])], [first_character(15, 0, 0)]) == [[]]
+    assert select(
+        settings, partial(Lattice, [np.log([[0.7, 1, 1, 0.3]])], NO_TRANSITIONS), [first_character(15, 0, 0)]
+    ) == [[]]

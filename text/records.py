@@ -148,6 +148,17 @@ def overlapping_pairs(spans: Sequence[Span]) -> Iterator[tuple[Span, Span]]:
         yield from ((span, other) for other in takewhile(span.overlaps, later))
 
 
+def relation(left: Span, right: Span) -> tuple[str, str, str]:
+    """How two spans overlap, and their types."""
+    outer, inner = sorted((left, right), key=lambda span: (span.start, -span.end, span.label))
+    kind = "equal" if outer[:2] == inner[:2] else "nested" if inner.end <= outer.end else "crossing"
+    return kind, outer.label, inner.label
+
+
+def relations_in(records: Iterable[Record]) -> set[tuple[str, str, str]]:
+    return {relation(*pair) for record in records for pair in overlapping_pairs(record.spans)}
+
+
 def as_records(items: Any) -> list[Record]:
     """From one record or several, each a `Record`, a mapping or a bare text."""
 

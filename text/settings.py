@@ -16,14 +16,14 @@ CHOICES = {
 }
 _FIXED_CHOICES: dict[str, tuple[Any, ...]] = {
     "encoder_type": ("transformer", "bilstm", "onnx"),
-    "head": ("crf", "none"),
+    "head": ("crf", "span", "none"),
     "pos_tagger": ("rjieba",),
     "full_width": (True, False, None),
     "self_attention": (True, False),
 }
 _RANGES: list[tuple[str, Any, str, Callable[[Any], bool]]] = [
     (
-        "num_memory key_size type_size self_attention_heads count_size max_length",
+        "num_memory key_size type_size self_attention_heads count_size max_length spans_per_start",
         int,
         "a whole number above 0",
         lambda x: x > 0,
@@ -33,6 +33,7 @@ _RANGES: list[tuple[str, Any, str, Callable[[Any], bool]]] = [
     ("head_dropout memory_dropout plain_loss_weight count_weight", int | float, "from 0 to 1", lambda x: 0 <= x <= 1),
     ("string_weight", int | float, "from 0 to 10", lambda x: 0 <= x <= 10),
     ("span_threshold", float | None, "between 0 and 1, or null", lambda x: x is None or 0 < x < 1),
+    ("overlaps", list, "a list of triples", lambda x: all(isinstance(one, list) and len(one) == 3 for one in x)),
     ("sentence_ends", str, "a string", lambda _: True),
 ]
 
@@ -56,7 +57,10 @@ class Settings:
         id2label: The name of each tag.
         encoder_config: The configuration of the BERT-like encoder. A BiLSTM takes its sizes and dropout from it.
         encoder_type: `transformer`, `bilstm`, or `onnx` for an exported transformer.
-        head: `crf`, or `none` for a learnt model: a frozen encoder, whose only tagger is the solved memory.
+        head: `crf`, `span`, or `none` for a learnt model: a frozen encoder, whose only tagger is the solved memory.
+        spans_per_start: How many ends the span head tries for each first character.
+        overlaps: How the span head's entities may overlap, as training showed: `equal`, `nested` or `crossing`, then
+            the outer type and the inner one.
         retriever: How memory sentences are chosen. `none` leaves the encoder and the CRF.
         attention: `joint` is one softmax over all retrieved characters; `paper` is one for each sentence.
         memory_states: Whether training takes the memory's states from a cache or encodes them at each step.
@@ -78,11 +82,11 @@ class Settings:
         overlap: Characters that neighbouring windows share: the longest entity that a seam cannot harm.
         sentence_ends: The characters after which a text may be cut.
         full_width: Whether Latin letters and digits are read in full width. None takes the memory's usual width.
-        span_threshold: Entities are the spans that are more probable than this. None takes those of the best path.
-        span_temperature: Divides the CRF's scores for that choice.
+        span_threshold: Entities are the spans that are more probable than this. None takes the CRF's best path.
+        span_temperature: Divides the head's scores for that choice.
         string_weight: In that choice, a span's odds are multiplied by this power of the odds that the memory labels
             its string so. Only with the `lexical` retriever.
-        temperature: Divides the CRF's scores when they are turned into an entity's `score`.
+        temperature: Divides the head's scores when they are turned into an entity's `score`.
         labelled_from: For each type that was added later, the first record in the memory that was labelled for it.
         pos_tagger: The package that tags parts of speech for the `pos` retriever.
         training_summary: For the card: the `command`, `base_model`, `dataset` and validation `scores`, where known.
@@ -94,6 +98,8 @@ class Settings:
     encoder_type: str = "transformer"
     format_version: int = FORMAT_VERSION
     head: str = "crf"
+    spans_per_start: int = 8
+    overlaps: list[list[str]] = field(default_factory=list)
     retriever: str = "lexical"
     attention: str = "joint"
     memory_states: str = "cached"
@@ -136,6 +142,8 @@ class Settings:
                     raise UserError(f"{name} is {value!r}, and must be {wanted}")
         if self.max_length <= self.overlap:
             raise UserError(f"max_length is {self.max_length}, and must be above overlap, which is {self.overlap}")
+        if self.head == "span" and self.span_threshold is None:
+            raise UserError("span_threshold is null, and must be between 0 and 1 for the span head")
         if self.enhanced_type is not None and self.enhanced_type not in self.types:
             raise UserError(f"enhanced_type is {self.enhanced_type!r}; choose from {', '.join(self.types)}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .records import Span
+from .records import Span, without_overlaps
 
 IGNORED = -100
 BEGIN, INSIDE = slice(1, None, 3), slice(2, None, 3)
@@ -25,3 +25,14 @@ def spans_to_tags(spans: Iterable[Span], length: int, types: Sequence[str]) -> l
         else:
             tags[start:end] = [begin] + [begin + 1] * (end - start - 1)
     return tags
+
+
+def layered_tags(spans: Iterable[Span], length: int, types: Sequence[str]) -> list[list[int]]:
+    """The tags of the outer spans, then as many more layers of tags as the others need."""
+    layers: list[list[int]] = []
+    left = set(spans)
+    while left or not layers:
+        layer = without_overlaps(left)
+        layers.append(spans_to_tags(layer, length, types))
+        left.difference_update(layer)
+    return layers

@@ -1,14 +1,12 @@
-"""Fit the temperature that turns the CRF's scores into honest probabilities."""
+"""Fit the temperature that turns the head's scores into honest probabilities."""
 
 import logging
 from collections.abc import Sequence
 
 import numpy as np
 
-from amn_ner.memory.arrays import tags_to_spans
 from amn_ner.memory.sentences import Row
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.tagging.decoding import Lattice, select
 from amn_ner.tagging.tagger import Tagger
 from amn_ner.text.records import Span
 
@@ -30,19 +28,19 @@ def calibrate(ner: AMNPipeline, held_out: Sequence[Row]) -> None:
 
 def fit_temperature(tagger: Tagger, rows: Sequence[Row]) -> float:
     """The temperature at which the scores of the entities found in unseen rows best predict which are right."""
-    transitions, types = tagger.backend.transitions, tagger.settings.types
+    types = tagger.settings.types
     rows = sorted(rows, key=lambda row: len(row.text))
     losses = np.zeros(len(_TEMPERATURES))
     for first in range(0, len(rows), _BATCH_SIZE):
         batch = rows[first : first + _BATCH_SIZE]
         encoded = tagger.encode([row.text for row in batch])
-        emissions, paths = encoded.emissions, select(tagger.settings, transitions, encoded.emissions, encoded.matches)
+        paths = tagger.select(encoded)
         right = [
-            Span(start, end, types[kind]) in tags_to_spans(np.array(row.tags), types)
+            Span(start, end, types[kind]) in row.spans(types)
             for row, path in zip(batch, paths, strict=True)
             for start, end, kind in path
         ]
         for index, temperature in enumerate(_TEMPERATURES):
-            scores = np.concatenate(Lattice(emissions, transitions, temperature=temperature).probabilities(paths))
+            scores = np.concatenate(encoded.readings(temperature).probabilities(paths))
             losses[index] -= np.log(np.where(right, scores, 1 - scores).clip(min=1e-6)).sum()
     return round(float(_TEMPERATURES[losses.argmin()]), 3) if losses.any() else 1.0

@@ -17,6 +17,7 @@ from amn_ner.text.records import Record, as_spans, without_overlaps
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
 from amn_ner.training.encoder import longest_piece
+from amn_ner.training.heads import choose_head, fit_to_head
 
 logger = logging.getLogger("amn_ner")
 
@@ -32,6 +33,9 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
             "--list` prints its examples, to train on with an encoder"
         )
     _check_flags(args, old.config)
+    if old.config.head == "crf":
+        choose_head(args.head, records, len(old.config.types), f"{args.model_name_or_path} has a CRF; or train afresh")
+    records = fit_to_head(old.config, records)
     if not len(old.memory.sentences):
         logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)
     labelled = {span.label for record in records for span in record.spans}
@@ -64,7 +68,7 @@ def _fit_pieces(config: Any, records: Sequence[Record], limit: int, max_length: 
 
 
 def _check_flags(args: Namespace, config: Any) -> None:
-    fixed = {name: getattr(config, name) for name in CHOICES}
+    fixed = {name: getattr(config, name) for name in (*CHOICES, "head")}
     fixed["encoder_layers"] = config.encoder_config.num_hidden_layers
     fixed["self_attention"] = "on" if config.self_attention else "off"
     fixed["enhanced_type"] = config.enhanced_type
@@ -91,14 +95,16 @@ def _with_types(old: AMNForTokenClassification, new_types: list[str]) -> AMNForT
 
 def _completed(records: Sequence[Record], ner: AMNPipeline, absent: Sequence[str]) -> list[Record]:
     """Data labelled for new types alone would teach that the old ones are no entities."""
-    completed = []
+    completed, overlaps = [], ner.model.config.head == "span"
     for record, entities in zip(records, ner([record.text for record in records]), strict=True):
         free = [
             span for span in as_spans(entities) if span.label in absent and not any(map(span.overlaps, record.spans))
         ]
         completed.append(
             replace(
-                record, spans=(*record.spans, *without_overlaps(free)), types=record.types and (*record.types, *absent)
+                record,
+                spans=(*record.spans, *(free if overlaps else without_overlaps(free))),
+                types=record.types and (*record.types, *absent),
             )
         )
     return completed

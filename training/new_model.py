@@ -16,15 +16,19 @@ from amn_ner.text.records import Record
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
 from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece, token_settings
+from amn_ner.training.heads import choose_head, fit_to_head
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 
 def new_model(
     args: Namespace, records: Sequence[Record], type_size: int | None = None
-) -> tuple[AMNForTokenClassification, Any]:
-    """The model, with the records' types and an empty memory, and its tokenizer."""
+) -> tuple[AMNForTokenClassification, Any, list[Record]]:
+    """The model, with the records' types and an empty memory, its tokenizer, and the records to train on."""
     name, recipe, encoder = args.model_name_or_path, RECIPES[args.recipe], None
     layers = args.encoder_layers or recipe.encoder_layers
+    types = sorted({span.label for record in records for span in record.spans})
+    keeps_crf = f"--recipe {args.recipe} is the paper's; or choose --recipe base or small" if recipe.keeps_crf else None
+    head = choose_head(args.head, records, len(types), keeps_crf)
     with loading(name):
         tokenizer = character_tokenizer(name)
         if recipe.config.get("encoder_type") == "bilstm":
@@ -41,15 +45,17 @@ def new_model(
             raise UserError(f"--{flag} shapes the memory's labels, and --retriever none has no memory")
     config = AMNConfig(
         encoder_config=encoder_config,
+        head=head,
         self_attention=args.self_attention == "on" if args.self_attention else has_memory,
         enhanced_type=args.enhanced_type,
         type_size=type_size or AMNConfig.type_size,
         **token_settings(tokenizer),
-        **label_maps(sorted({span.label for record in records for span in record.spans})),
+        **label_maps(types),
         **piece_settings(records, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,
-        **recipe.config,
+        **recipe.config | ({"span_threshold": AMNConfig.span_threshold} if head == "span" else {}),
     )
+    records = fit_to_head(config, records)
     model = AMNForTokenClassification(config)
     if encoder is not None:
         pretrained = encoder.state_dict()
@@ -57,4 +63,4 @@ def new_model(
         if config.retriever == "category":
             model.type_classifier.encoder.load_state_dict(model.encoder.state_dict())
     check_runs(name, model)
-    return model, tokenizer
+    return model, tokenizer, records

@@ -26,7 +26,9 @@ def build_optimizer(
         rate, decay = _HEAD_RATE, _WEIGHT_DECAY if parameter.ndim > 1 else 0.0
         if name.startswith("count_classifier."):
             rate = _COUNT_RATE
-        elif name.startswith(("crf.", "joint_attention.")) and not name.startswith("joint_attention.key."):
+        elif name.startswith(("crf.", "span_head.log_", "joint_attention.")) and not name.startswith(
+            "joint_attention.key."
+        ):
             rate, decay = _SCORE_RATE, 0.0
         if name.startswith("encoder."):
             rate = learning_rate * layer_decay ** (top - _height(name))

@@ -13,6 +13,7 @@ class Recipe:
         self_attention_factor: Gives the self-attention's learning rate from the encoder's.
         layer_decay: Gives each encoder layer's learning rate from that of the layer above.
         mask_share: The share of characters that training hides from the encoder.
+        keeps_crf: Whether the head is the CRF whatever the data.
         config: The model settings that have no flag.
     """
 
@@ -26,6 +27,7 @@ class Recipe:
     self_attention_factor: float = 1
     layer_decay: float = 1
     mask_share: float = 0
+    keeps_crf: bool = False
     config: dict[str, Any] = field(default_factory=dict)
 
 
@@ -36,6 +38,7 @@ _PAPER = Recipe(
     memory_states="live",
     num_memory=4,
     self_attention_factor=2,
+    keeps_crf=True,
     config={
         "self_attention_size": None,
         "self_attention_heads": 8,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from amn_ner.data_prep.sources import place
-from amn_ner.memory.arrays import tags_to_spans, type_of
+from amn_ner.memory.arrays import type_of
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.text.errors import UserError
 from amn_ner.text.machine import import_extra
@@ -22,9 +22,10 @@ logger = logging.getLogger("amn_ner")
 def embed_types_from_encoder(model: AMNForTokenClassification) -> None:
     """The mean embedding of the mentions' characters, randomly projected to the vector's width."""
     embeddings, vectors = model.encoder.get_input_embeddings().weight, model.label_embedding.types.weight
-    kinds, token_ids = type_of(model.memory.sentences.tags) + 1, model.memory.sentences.token_ids
+    kinds, token_ids = type_of(model.memory.sentences.layers) + 1, model.memory.sentences.token_ids
+    kinds[:, 1:] -= kinds[:, 1:] == 0  # only the outer layer says what is O
     counts = np.stack(
-        [np.bincount(token_ids[kinds == kind], minlength=len(embeddings)) for kind in range(len(vectors))]
+        [np.bincount(token_ids[(kinds == kind).any(1)], minlength=len(embeddings)) for kind in range(len(vectors))]
     )
     means = torch.nn.functional.normalize(torch.from_numpy(counts).float(), p=1) @ embeddings
     projected = (means - means.mean(0)) @ torch.randn(means.shape[1], vectors.shape[1])
@@ -36,7 +37,7 @@ def embed_types_from_words(model: AMNForTokenClassification, words: Any) -> None
     """The mean word vector of the mentions. One that is no word counts as the mean of its characters' vectors."""
     types, found, as_words, total = model.config.types, defaultdict(list), 0, 0
     for row in model.memory.sentences.rows():
-        for start, end, label in tags_to_spans(np.array(row.tags), types):
+        for start, end, label in row.spans(types):
             mention = row.text[start:end]
             as_words, total = as_words + (mention in words), total + 1
             if parts := [mention] if mention in words else [char for char in mention if char in words]:

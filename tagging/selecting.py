@@ -1,0 +1,61 @@
+"""Which of a head's spans are entities."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from ..memory.mentions import Matches
+from ..text.records import first_come
+from ..text.settings import Settings
+from .decoding import Lattice, Segment, SpanTable
+
+Readings = Callable[[float], Lattice | SpanTable]  # a batch's, at a temperature
+MayOverlap = Callable[[Segment, Segment], bool]
+_FLOOR_SHARE = 0.25  # of the threshold: no string lifts a span that is less probable
+
+
+def select(
+    settings: Settings,
+    readings: Readings,
+    matches: Sequence[Matches] = (),
+    floor: float | None = None,
+    may_overlap: MayOverlap | None = None,
+) -> list[list[Segment]]:
+    """Each piece's entities, down to the floor or else to the model's own threshold."""
+    if (threshold := floor or settings.span_threshold) is None:
+        lattice = readings(settings.span_temperature)
+        assert isinstance(lattice, Lattice)
+        return lattice.best()
+    return [most_probable(found, threshold, may_overlap) for found in weighed(settings, readings, matches, threshold)]
+
+
+def weighed(
+    settings: Settings, readings: Readings, matches: Sequence[Matches], floor: float
+) -> list[dict[Segment, float]]:
+    """Each piece's spans down to a floor, with the probabilities by which they are chosen."""
+    spans = readings(settings.span_temperature)
+    if not (matches and settings.reads_strings):
+        return spans.candidates(floor)
+    candidates = spans.candidates(min(floor, _FLOOR_SHARE * (settings.span_threshold or 1)))
+    return [reweighted(*pair, settings.string_weight) for pair in zip(candidates, matches, strict=True)]
+
+
+def most_probable(
+    probabilities: Mapping[Segment, float], threshold: float, may_overlap: MayOverlap | None = None
+) -> list[Segment]:
+    """The segments that are more probable than the threshold. Of two that may not overlap, the more probable stays."""
+    ranked = sorted(zip(probabilities.values(), probabilities, strict=True), reverse=True)
+    return first_come((segment for probability, segment in ranked if probability > threshold), may_overlap)
+
+
+def reweighted(probabilities: Mapping[Segment, float], matches: Matches, weight: float) -> dict[Segment, float]:
+    """Multiply a span's odds by a power of the odds that the memory gives its string that type rather than none."""
+    bounds = zip(matches.starts.tolist(), (matches.starts + matches.lengths).tolist(), strict=True)
+    counts = dict(zip(bounds, matches.counts.tolist(), strict=True))
+    result = dict(probabilities)
+    for (start, end, kind), probability in probabilities.items():
+        if (start, end) in counts:
+            *by_type, _, unlabelled = counts[start, end]
+            labelled = by_type[kind] if kind < len(by_type) else 0  # the memory may have lost its last types
+            raised = probability * math.pow((1 + labelled) / (1 + unlabelled), weight)
+            result[start, end, kind] = raised / (raised + 1 - probability)
+    return result
