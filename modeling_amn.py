@@ -70,6 +70,13 @@ class AMNModel(StoredModel):
 
     def __init__(self, config: AMNConfig) -> None:
         super().__init__(config)
+        if not config.exported:
+            self._add_layers()
+            self._add_head()
+        self.post_init()
+
+    def _add_layers(self) -> None:
+        config = self.config
         self.encoder: Any = watched(build_encoder(config), config)
         self.dropout = nn.Dropout(config.head_dropout)
         self.width = config.encoder_config.hidden_size
@@ -84,8 +91,6 @@ class AMNModel(StoredModel):
         if config.self_attention:
             inner_size = config.self_attention_size or self.width
             self.self_attention = SelfAttention(self.width, inner_size, config.self_attention_heads)
-        self._add_head()
-        self.post_init()
 
     def _add_head(self) -> None:
         """The bare model has none."""
@@ -111,6 +116,8 @@ class AMNModel(StoredModel):
     ) -> _Features:
         config, mask = self.config, torch.ones_like(input_ids) if attention_mask is None else attention_mask
 
+        if config.exported:
+            raise UserError("an export's network runs on onnxruntime; tag with the pipeline")
         if self.training and row_ids is None:
             self.note_training()
 
@@ -179,7 +186,7 @@ class AMNModel(StoredModel):
 
 
 class AMNForTokenClassification(AMNModel):
-    """The network with its head: the CRF, or the span head. Tag with the pipeline, which cuts, decodes and applies corrections."""
+    """The network with its head: the CRF, or the span head. Tag with the pipeline, which cuts and decodes."""
 
     _keep_in_fp32_modules_strict: ClassVar[list[str]] = ["crf"]
     _keys_to_ignore_on_load_unexpected: ClassVar[list[str]] = [r"^memory\."]

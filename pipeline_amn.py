@@ -1,26 +1,18 @@
 """The transformers pipeline: a thin adapter over the tagger."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
-from .tagging.judging import doubts, estimate
-from .tagging.suggesting import suggest
-from .tagging.tagger import Entity, Tagger
-from .text.errors import UserError
+from .tagging.calls import Calls
+from .tagging.options import checked_options, shaped
+from .tagging.tagger import Entity
 from .text.machine import limit_kernel_cache
-from .text.records import as_records, as_spans, first_come, retyped
-
-_STREAM_CHUNK = 512  # texts that are sorted by length together when the input is a stream
-_STRATEGIES = ("none", "simple", "first", "average", "max")
 
 
-class AMNPipeline(Pipeline):
+class AMNPipeline(Calls, Pipeline):
     """Tags texts of any length, explains its answers and takes corrections."""
 
     _load_tokenizer = True
@@ -36,175 +28,25 @@ class AMNPipeline(Pipeline):
     def __init__(self, model: Any, tokenizer: Any, task: str = "token-classification", **kwargs: Any) -> None:
         """Without a `dtype`, the encoder computes in half precision where the hardware is built for it."""
         super().__init__(model, tokenizer, task=task, **kwargs)
-        model.tokenizer = tokenizer
+        model.tokenizer, self._defaults = tokenizer, self._postprocess_params
         dtype: Any = kwargs.get("dtype")
         if dtype not in (None, "auto"):
             model.compute_dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
         limit_kernel_cache()
 
-    @property
-    def tagger(self) -> Tagger:
-        """With the memory as it is now, which it keeps whatever another thread teaches or erases."""
-        self.model.catch_up()
-        return self.model.tagger()
-
-    def _sanitize_parameters(
-        self, stride: int | None = None, num_workers: int | None = None, **options: Any
-    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        """`stride` and `num_workers` are the stock pipeline's, and change nothing here."""
-        known = {
-            "aggregation_strategy",
-            "batch_size",
-            "delimiter",
-            "explain",
-            "flat",
-            "ignore_labels",
-            "is_split_into_words",
-        }
-        if unknown := options.keys() - known - {"min_score", "map_types", "types", "local_files_only"}:
-            raise TypeError(f"the pipeline takes no argument {', '.join(sorted(unknown))}")
-        if (strategy := options.get("aggregation_strategy")) is not None:
-            options["aggregation_strategy"] = getattr(strategy, "value", strategy).lower()
-            if options["aggregation_strategy"] not in _STRATEGIES:
-                raise UserError(f"aggregation_strategy is {strategy!r}; choose from {', '.join(_STRATEGIES)}")
-        return {}, {}, options
-
-    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        """Tag a text, a list of texts, or any other iterable of them, which gives an iterator.
-
-        Args:
-            explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
-            flat: Of entities that overlap, keep only the outer ones.
-            map_types, types: Rename or merge types by a mapping, then keep only those that are listed.
-            min_score: Leave out entities that score less.
-            ignore_labels: Leave out these types.
-            batch_size: Pieces in a batch. By default it follows their length and the hardware.
-            aggregation_strategy: `none` gives one item for each character; the others all give whole entities.
-            is_split_into_words: Each text is a list of words, which are joined with `delimiter` (by default, nothing).
-        """
-        options = {"batch_size": self._batch_size, **self._postprocess_params, **self._sanitize_parameters(**kwargs)[2]}
-        if options.get("is_split_into_words"):
-            inputs = _joined(inputs, options.get("delimiter") or "")
-        if isinstance(inputs, list | tuple):
-            return self._entities(inputs, options)
-        if isinstance(inputs, str | bytes | Mapping) or not (
-            isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
-        ):
-            return self._entities([inputs], options)[0]
-        return self._stream(iter(inputs), options)
-
-    def _stream(self, texts: Iterator[str], options: Mapping[str, Any]) -> Iterator[list[Entity]]:
-        while chunk := list(islice(texts, _STREAM_CHUNK)):
-            yield from self._entities(chunk, options)
-
-    def _entities(self, texts: Sequence[Any], options: Mapping[str, Any]) -> list[list[Entity]]:
-        return self.postprocess(self._forward(self.preprocess(texts), **options), **options)
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        return {}, {}, checked_options(options)
 
     def preprocess(self, texts: Sequence[Any]) -> Sequence[Any]:
         """The tagger cuts and tokenizes for itself, so that it can batch pieces across texts."""
         return texts
 
     def _forward(self, texts: Sequence[Any], **options: Any) -> list[list[Entity]]:
-        return self.tagger.tag(texts, options.get("explain", False), options.get("batch_size"))
+        return self._tagged(texts, options)
 
     def postprocess(self, tagged: list[list[Entity]], **options: Any) -> list[list[Entity]]:
-        least, ignored = options.get("min_score") or 0, options.get("ignore_labels") or ()
-        kept = [
-            [one for one in found if one["score"] >= least and one["entity_group"] not in ignored] for found in tagged
-        ]
-        kept = [retyped(found, options.get("map_types") or {}, options.get("types")) for found in kept]
-        by_character = options.get("aggregation_strategy") == "none"
-        if by_character or options.get("flat"):
-            kept = list(map(_outer, kept))
-        return list(map(_by_character, kept)) if by_character else kept
+        return shaped(tagged, options)
 
-    def remember(self, records: Any, always: bool = False, new_types: bool = False) -> None:
-        """Teach labelled texts: all of them or, if one is refused, none. A later one of a text replaces the earlier.
-
-        Args:
-            records: One `{"text", "entities": [{"start", "end", "label"}]}`, or several.
-            always: Make each entity a hard rule instead: that string gets that type wherever it occurs. A record
-                with `"always": true` does the same for itself.
-            new_types: Also take types that the model lacks. The records then count as labelled only for the types that
-                occur in them, unless one lists its own as `"types"`.
-        """
-        self.model.teach(lambda tagger: tagger.remember(records, always, new_types).memory)
-
-    def forget(self, records: Any, training: bool = False) -> list[str]:
-        """Remove corrections, given as records or as texts. Returns the texts that matched nothing.
-
-        Args:
-            training: Also erase every memory piece and correction that holds one of the texts or lies in one.
-        """
-        unmatched: list[str] = []
-
-        def without(tagger: Tagger) -> Any:
-            memory, unmatched[:] = tagger.memory.without(as_records(records), training, tagger.settings.trained_types)
-            return memory
-
-        self.model.teach(without)
-        return unmatched
-
-    def forget_all(self) -> None:
-        """Erase the whole memory and every correction."""
-        self.model.teach(lambda tagger: tagger.memory.emptied())
-
-    def list_corrections(self) -> list[dict[str, Any]]:
-        """The corrections as records that `remember` takes, on this model or another."""
-        return self.model.memory.corrections.as_records(self.model.tagger().types)
-
-    def estimate(self) -> dict[str, Any]:
-        """How good the solved memory is, from leaving each taught text out: `f1`, `interval`, `per_label` and more."""
-        return estimate(self.tagger)
-
-    def doubts(self) -> list[dict[str, Any]]:
-        """The taught labels that the other taught texts contradict, most doubtful first."""
-        return doubts(self.tagger)
-
-    def suggest(self, texts: Iterable[Any], count: int = 10) -> list[dict[str, Any]]:
-        """The texts or records most worth labelling, best first, as records with the model's entities."""
-        return [
-            replace(record, spans=tuple(as_spans(entities)), labelled=True).to_dict()
-            for record, entities in suggest(self.tagger, as_records(texts), count)
-        ]
-
-    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
-        """The model's own `save_pretrained`, which includes the tokenizer."""
-        self.model.save_pretrained(save_directory, **kwargs)
-
-    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
-        """The model's own `push_to_hub`."""
-        return self.model.push_to_hub(repo_id, **kwargs)
-
-
-def _joined(inputs: Any, delimiter: str) -> Any:
-    """One text's words as that text, and several texts' as a list or an iterator, as they came."""
-    items = iter(inputs)
-    first = list(islice(items, 1))
-    if isinstance(inputs, str) or all(isinstance(word, str) for word in first):
-        return inputs if isinstance(inputs, str) else delimiter.join(chain(first, items))
-    texts = map(delimiter.join, chain(first, items))
-    return list(texts) if isinstance(inputs, list | tuple) else texts
-
-
-def _outer(entities: list[Entity]) -> list[Entity]:
-    """Of two with the same extent, the surer."""
-    ranked = sorted(entities, key=lambda one: (one["start"] - one["end"], -one["score"]))
-    by_span = dict(zip(as_spans(ranked), ranked, strict=True))
-    return [by_span[span] for span in first_come(by_span)]
-
-
-def _by_character(entities: list[Entity]) -> list[Entity]:
-    """The stock pipeline's form without aggregation."""
-    return [
-        {
-            "entity": f"{'I' if offset else 'B' if len(entity['word']) > 1 else 'S'}-{entity['entity_group']}",
-            "score": entity["score"],
-            "index": entity["start"] + offset + 1,
-            "word": character,
-            "start": entity["start"] + offset,
-            "end": entity["start"] + offset + 1,
-        }
-        for entity in entities
-        for offset, character in enumerate(entity["word"])
-    ]
+    def _entities(self, texts: Sequence[Any], options: Mapping[str, Any]) -> list[list[Entity]]:
+        options = {"batch_size": self._batch_size, **options}
+        return self.postprocess(self._forward(self.preprocess(texts), **options), **options)

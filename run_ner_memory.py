@@ -14,7 +14,7 @@ import torch
 import transformers
 from accelerate.utils import set_seed
 
-from amn_ner.data_prep.columns import to_rows, training_columns
+from amn_ner.data_prep.columns import GUIDED_RECORD, to_rows, training_columns
 from amn_ner.data_prep.options import READ_FLAGS
 from amn_ner.data_prep.splits import calibration_split
 from amn_ner.pipeline_amn import AMNPipeline
@@ -29,6 +29,7 @@ from amn_ner.training.calibration import calibrate
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.continuing import continued_model
 from amn_ner.training.data import load_records
+from amn_ner.training.distilling import USUAL_COPIES, Teacher
 from amn_ner.training.dropout import quicken_dropout
 from amn_ner.training.encoder import DEFAULT_ENCODER
 from amn_ner.training.launch import compute_dtype, start_accelerator
@@ -60,7 +61,7 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     positive = _number(int, 1)
 
     group = parser.add_argument_group("data")
-    source = group.add_mutually_exclusive_group(required=True)
+    source = group.add_mutually_exclusive_group()
     source.add_argument("--train_file", help="labelled texts")
     source.add_argument("--dataset_name", help="a data set on the Hub or in a folder, with a train split")
     group.add_argument("--dataset_config_name")
@@ -74,6 +75,17 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     for name, flag in READ_FLAGS.items():
         group.add_argument(f"--{name}", **flag)
     group.add_argument("--preprocessing_num_workers", type=positive, help="processes that retrieve the memory columns")
+
+    group = parser.add_argument_group(
+        "distillation", "Without data, the teacher's own examples are the labelled texts."
+    )
+    group.add_argument("--teacher", metavar="MODEL", help="an amn-ner model whose probabilities are learnt too")
+    group.add_argument("--unlabelled_file", help="texts for the teacher to label, best from your own domain")
+    group.add_argument(
+        "--swapped_copies",
+        type=_number(int, 0),
+        help=f"it also labels each labelled text with other names; default: {USUAL_COPIES} times, or 0 with that file",
+    )
 
     group = parser.add_argument_group("model", "A setting that is left out comes from the recipe.")
     group.add_argument(
@@ -114,22 +126,28 @@ def parse_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     group.add_argument("--hub_model_id", help="default: the name of --output_dir")
     group.add_argument("--hub_public", action="store_true", help="let anyone read the training sentences")
 
-    return parser.parse_args(argv)
+    args = parser.parse_args(argv)
+    if not (args.train_file or args.dataset_name or args.teacher):
+        parser.error("give --train_file, --dataset_name or --teacher")
+    if not args.teacher and (args.unlabelled_file or args.swapped_copies):
+        parser.error("--unlabelled_file and --swapped_copies need a --teacher to label those texts")
+    return args
 
 
 def train(args: argparse.Namespace) -> None:
     accelerator = start_accelerator(args.threads, args.report_to, args.output_dir)
-    records, validation_records = load_records(args)
+    teacher = Teacher(args) if args.teacher else None
+    records, validation_records = load_records(args, teacher)
     checkpoints.check_output_dir(args)
 
     # A new model or one of ours, with the pieces that it trains on added to its memory.
     set_seed(args.seed)
     words = None
     if continuing := is_ours(args.model_name_or_path):
-        model, tokenizer, records = continued_model(args, records)
+        model, tokenizer, records = continued_model(args, records, teacher.types if teacher else ())
     else:
         words = args.word_vectors and read_word_vectors(args.word_vectors)
-        model, tokenizer, records = new_model(args, records, words and words.vector_size)
+        model, tokenizer, records = new_model(args, records, words and words.vector_size, teacher)
     config, old_rows = model.config, model.memory.sentences.rows()
     config.training_summary = training_summary(args, config.training_summary)
     first_record = max([model.memory.sentences.next_record, *config.labelled_from.values()])
@@ -143,13 +161,16 @@ def train(args: argparse.Namespace) -> None:
             embed_types_from_encoder(model)
     del words
     identity = checkpoints.run_identity(args, records, model, accelerator.num_processes)
+    if teacher:
+        teacher.prepare(model, old_rows + rows, [*records, *validation_records])
+        identity["the teacher and its texts"] = teacher.digest()
     dtype = compute_dtype(accelerator)
     ner = AMNPipeline(model.to(accelerator.device), tokenizer, device=accelerator.device, dtype=dtype)
     validate = Validation(ner, validation_records, records, accelerator)
     cache = StateCache(model, dtype)
 
     # One step's batch is shared out over the processes and the accumulation steps.
-    lengths = np.array([len(row.text) for row in old_rows + rows])
+    lengths = np.array([len(row.text) for row in old_rows + rows] + list(map(len, teacher.pieces if teacher else ())))
     num_shares = accelerator.num_processes * args.gradient_accumulation_steps
     batch_size = args.per_device_train_batch_size or default_batch_size(len(lengths) // num_shares)
     epochs = Epochs(lengths, len(old_rows), batch_size * num_shares, args.seed)
@@ -173,6 +194,8 @@ def train(args: argparse.Namespace) -> None:
         stateful["scaler"] = accelerator.scaler
     if unseen_types:
         stateful["types"] = unseen_types
+    if teacher:
+        stateful["teacher"] = teacher
 
     first_step = 0
     if resumed:
@@ -190,8 +213,11 @@ def train(args: argparse.Namespace) -> None:
         unseen_types.fit(num_steps // 2, batch_size, learning_rate, args.seed)
     types = unseen_types.predicted if unseen_types else None
     labelled_for = {number: one.types for number, one in enumerate(fitted, first_record) if one.types is not None}
+    guided = []
+    if teacher:
+        guided, labelled_for[GUIDED_RECORD] = teacher.guided(model, accelerator), tuple(teacher.types)
     dataset = training_columns(
-        old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types, labelled_for
+        old_rows + rows, config, model.memory.sentences, args.preprocessing_num_workers, types, labelled_for, guided
     )
     accelerator.init_trackers("logs")
     wrapped, optimizer = accelerator.prepare(model, optimizer)
@@ -199,7 +225,7 @@ def train(args: argparse.Namespace) -> None:
         checkpoints.remove_checkpoints(args.output_dir)
     logger.info(
         "Training on %d pieces with %d types, for %d steps (%.3g epochs) on %s, mixed precision: %s.",
-        *(len(rows), len(config.types), num_steps, num_steps / steps_per_epoch),
+        *(len(rows) + len(guided), len(config.types), num_steps, num_steps / steps_per_epoch),
         *(accelerator.device, accelerator.mixed_precision),
     )
 

@@ -22,6 +22,7 @@ TABLES = {
     "continuing": "a new type by training",
     "speed": "time and RAM against the stock pipeline",
     "serving": "the server under load, and its memory over 20,000 requests",
+    "distilling": "four-layer students beside their teachers",
     "growth": "costs as the memory and the text grow",
     "paper": "the paper's tables, claims and Figure 5",
 }

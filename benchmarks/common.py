@@ -25,6 +25,7 @@ from amn_ner.training.new_model import new_model
 
 ENCODER = "google-bert/bert-base-chinese"
 RESUMING = ("--checkpointing_steps", "100", "--save_total_limit", "1", "--resume_from_checkpoint", "latest")
+AMN_NER = [sys.executable, "-c", "from amn_ner.cli.main import main; main()"]
 RESAMPLES = 2000
 TASKS = ("resume", "cluener", "medical", "legal", "shopping", "video", "address", "titles")
 
@@ -73,6 +74,14 @@ def train(folder: Path, *flags: str | Path) -> None:
         raise SystemExit(f"training {folder} failed")
     minutes = (time.perf_counter() - began) / 60
     print(f"{folder.name} trained in {minutes:.1f} minutes, peak {usage.ru_maxrss / 1e6:.1f} GB", flush=True)
+
+
+def exported(folder: Path) -> Path:
+    """The model's int8 export, which is made beside it the first time."""
+    export = folder.with_name(f"{folder.name}-int8")
+    if not (export / "config.json").exists():
+        subprocess.run([*AMN_NER, "export", folder, "--int8", "--output_dir", export], check=True)
+    return export
 
 
 def predict(ner: AMNPipeline, records: Sequence[Record]) -> list[list[Span]]:

@@ -14,7 +14,15 @@ from filelock import FileLock, Timeout
 
 from amn_ner.cli import options
 from amn_ner.data_prep.writing import Tagged, write_tagged
-from amn_ner.storage.folder import CONFIG_FILE, CORRECTIONS_FILE, ONNX_FILE, WEIGHTS_FILE, holds_model, model_files
+from amn_ner.storage.folder import (
+    CONFIG_FILE,
+    CORRECTIONS_FILE,
+    ENCODER_FILE,
+    GRAPH_FILE,
+    WEIGHTS_FILE,
+    holds_model,
+    model_files,
+)
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 
@@ -37,7 +45,7 @@ def model_digest(name: str) -> str:
     from huggingface_hub import try_to_load_from_cache
 
     digest = hashlib.sha256()
-    for file in (CONFIG_FILE, WEIGHTS_FILE, ONNX_FILE, CORRECTIONS_FILE):
+    for file in (CONFIG_FILE, WEIGHTS_FILE, GRAPH_FILE, ENCODER_FILE, CORRECTIONS_FILE):
         path = os.path.join(name, file) if os.path.isdir(name) else try_to_load_from_cache(name, file)
         if isinstance(path, str) and os.path.exists(path):
             with open(path, "rb") as content:

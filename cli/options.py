@@ -61,7 +61,22 @@ def prepared(device: str | None = None, dtype: str | None = None, threads: int |
     return {"device": device, "dtype": dtype and getattr(torch, dtype)}
 
 
-def load_pipeline(model: str, **hardware: Any) -> "AMNPipeline":
+def load_pipeline(model: str, **hardware: Any) -> Any:
+    """An export that stands alone is opened without torch."""
+    from amn_ner.storage.opening import export_folder, loading
+
+    if folder := export_folder(model):
+        from threadpoolctl import threadpool_limits
+
+        from amn_ner.storage.exported import ExportedPipeline
+
+        if str(hardware.get("device") or "cpu") != "cpu":
+            raise UserError(f"{model} is an export, which runs on the CPU; leave out --device")
+        if threads := hardware.get("threads"):
+            threadpool_limits(threads, "blas")
+        with loading(model):
+            return ExportedPipeline(folder, threads)
+
     from amn_ner import AMNForTokenClassification, AMNPipeline
     from amn_ner.storage.loading import load_model
 

@@ -38,9 +38,9 @@ def push(model: Path, repo: str, public: bool, space: bool) -> None:
 @click.command()
 @click.argument("model")
 @click.option("--output_dir", type=click.Path(file_okay=False, path_type=Path), required=True)
-@click.option("--int8", is_flag=True, help="Quantize the encoder: faster on a CPU, and a little less accurate.")
+@click.option("--int8", is_flag=True, help="Compute in 8 bits: faster on a CPU, and a little less accurate.")
 def export(model: str, output_dir: Path, int8: bool) -> None:
-    """Save a copy whose encoder runs on onnxruntime."""
+    """Save a copy that runs on onnxruntime, with no torch."""
     from amn_ner.storage.exporting import export_model
 
     export_model(options.load_pipeline(model, device="cpu"), model, output_dir, int8)

@@ -31,14 +31,17 @@ def take(array: np.ndarray, positions: np.ndarray, padding: int) -> np.ndarray:
     return taken
 
 
-def padded(pieces: Sequence[Sequence[int] | np.ndarray], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def padded(
+    pieces: Sequence[Sequence[int] | np.ndarray], settings: Settings, step: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """An encoder's (batch, length) input and mask: each piece's token ids between the two special tokens."""
     lengths = np.array([len(piece) + 2 for piece in pieces])
-    input_ids = np.full((len(pieces), lengths.max()), settings.pad_token_id, np.int64)
+    width = max(min(-(-lengths.max() // step) * step, settings.max_length + 2), lengths.max())
+    input_ids = np.full((len(pieces), width), settings.pad_token_id, np.int64)
     for row, piece in enumerate(pieces):
         input_ids[row, 1 : len(piece) + 1] = piece
     input_ids[:, 0], input_ids[np.arange(len(pieces)), lengths - 1] = settings.cls_token_id, settings.sep_token_id
-    return input_ids, (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+    return input_ids, (np.arange(width) < lengths[:, None]).astype(np.int64)
 
 
 def type_of(tags: np.ndarray) -> np.ndarray:

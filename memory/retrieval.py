@@ -100,7 +100,7 @@ class Retriever:
             is_text=is_text,
             has_own_text=np.array(list(map(sentences.has_text, rows, pieces))),
             aligned=np.concatenate(aligned, axis=1),
-            match_features=np.concatenate(features),
+            match_features=np.concatenate(features, dtype=np.float32),
             counts=counts,
             matches=matches,
         )

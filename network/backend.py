@@ -10,7 +10,7 @@ import torch
 from ..memory.kernel import Layers
 from ..memory.retrieval import Reading
 from ..tagging.backend import Scores
-from ..text.machine import batch_limits, is_fast_in_bfloat16
+from ..text.machine import BatchLimits, batch_limits, is_fast_in_bfloat16
 from .layers import catching
 
 
@@ -34,9 +34,8 @@ class TorchBackend:
     dtype: torch.dtype
 
     @property
-    def batch_limits(self) -> tuple[int, int]:
-        exported = self.model.config.encoder_type == "onnx"
-        return batch_limits(self.model.device.type == "cpu", self.dtype.itemsize, exported)
+    def batch_limits(self) -> BatchLimits:
+        return batch_limits(self.model.device.type == "cpu", self.dtype.itemsize)
 
     def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
         return self.model.predict_types(token_ids)

@@ -1,8 +1,7 @@
 """What joins a torch model to its numpy memory: looking a batch up, and encoding the memory's own sentences."""
 
 import inspect
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,23 +14,25 @@ from ..memory.arrays import padded, take
 from ..memory.memory import Memory
 from ..memory.retrieval import Reading, Retriever
 from ..memory.sentences import Sentences
+from ..tagging.keeper import TEACHING, MemoryKeeper
+from ..tagging.onnx_backend import OnnxBackend
 from ..tagging.tagger import Tagger
 from ..text.errors import UserError
 from .backend import TorchBackend, fast_dtype
 
 _ROWS_ENCODED_TOGETHER = 32
-_TEACHING = threading.RLock()  # not the model's own, since a model must be able to be copied
 
 
-class ModelWithMemory(PreTrainedModel):
+class ModelWithMemory(MemoryKeeper, PreTrainedModel):
     """The memory is no buffer, so its size is no part of the config, and it stays on the CPU, where it is searched.
 
     Attributes:
         tokenizer: The one that was loaded with the model, or that its pipeline was given.
         compute_dtype: The precision asked for, if any. The weights stay in float32, so a save loses nothing.
+        graph: An export's whole network.
     """
 
-    tokenizer: Any = None
+    graph: OnnxBackend | None = None
     compute_dtype: torch.dtype | None = None
     _keys_are_stale = False
 
@@ -41,41 +42,26 @@ class ModelWithMemory(PreTrainedModel):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters(), torch.empty(0)).device  # a learnt model's export has no parameters
+        return next(self.parameters(), torch.empty(0)).device  # an export has no parameters
 
     @property
     def dtype(self) -> torch.dtype:
         return next(self.parameters(), torch.empty(0)).dtype
 
-    def set_sentences(self, sentences: Sentences) -> None:
-        added = {self.config.types.index(label): first for label, first in self.config.labelled_from.items()}
-        if sentences.labelled_from != added:
-            sentences = replace(sentences, labelled_from=added)
-        self.memory = self.memory.with_sentences(sentences)
-
     def tagger(self) -> Tagger:
-        """On the memory as it is now. By default in half precision where the hardware is built for it."""
+        """By default in half precision where the hardware is built for it."""
         dtype = self.compute_dtype or (torch.float32 if self.config.encoder_type == "onnx" else fast_dtype(self.device))
-        return Tagger(self.config, self._tokenize, TorchBackend(self, dtype), self.memory)
+        return Tagger(self.config, self._tokenize, self.graph or TorchBackend(self, dtype), self.memory)
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer(texts, add_special_tokens=False)["input_ids"]
 
     def catch_up(self, solve: bool = True) -> None:
-        """Renew what was made from other weights or other corrections: the keys, and the solved memory."""
-        if self._keys_are_stale or not self.memory.is_solved:
-            with _TEACHING:
+        if self._keys_are_stale:
+            with TEACHING:
                 if self._keys_are_stale:
                     self.encode_memory()
-                if solve and self.tokenizer is not None:
-                    self.memory = self.tagger().solved().memory
-
-    def teach(self, change: Callable[[Tagger], Memory]) -> None:
-        """Replace the memory in one step, so that other threads go on tagging and none loses its correction."""
-        with _TEACHING:
-            self.catch_up(solve=False)
-            tagger = self.tagger()
-            self.memory = replace(tagger, memory=change(tagger)).solved().memory
+        super().catch_up(solve)
 
     def note_training(self) -> None:
         """A trainer other than ours keeps no cache of keys, and leaves the validation scores those of other weights."""
@@ -86,7 +72,7 @@ class ModelWithMemory(PreTrainedModel):
     def look_up(self, input_ids: Tensor, mask: Tensor, memory_ids: Tensor | None, row_ids: Tensor | None) -> Reading:
         sources = None
         if self.training:
-            sources = [()] * len(input_ids) if row_ids is None else row_ids.view(len(input_ids), -1).tolist()
+            sources = [()] * len(input_ids) if row_ids is None else row_ids.reshape(len(input_ids), -1).tolist()
         rows = None if memory_ids is None else memory_ids.cpu().numpy()
         return self.retriever.read(input_ids.cpu().numpy(), mask.cpu().numpy(), rows=rows, sources=sources)
 
@@ -124,16 +110,24 @@ class ModelWithMemory(PreTrainedModel):
 
     def encode_rows(self, token_ids: Tensor) -> Tensor:
         """(..., M, width) states for (..., M) memory token ids that are padded with -1."""
-        rows = [row[row >= 0] for row in token_ids.flatten(0, -2).cpu().numpy()]
+        if torch.compiler.is_exporting():
+            inputs = self._framed(token_ids.flatten(0, -2))
+            return self.states_of(self.encode(*inputs))[:, 1:-1].unflatten(0, token_ids.shape[:-1])
         # Rows of like length go together, so that the encoder reads little padding.
-        order, parts = torch.tensor(list(map(len, rows))).argsort(stable=True), []
+        rows, parts = token_ids.flatten(0, -2), []
+        lengths = (rows >= 0).sum(1)
+        order = lengths.argsort(stable=True)
         for group in order.split(_ROWS_ENCODED_TOGETHER):
-            inputs = padded([rows[index] for index in group], self.config)
-            states = self.states_of(self.encode(*(torch.from_numpy(one).to(token_ids.device) for one in inputs)))[
-                :, 1:-1
-            ]
-            parts.append(nn.functional.pad(states, (0, 0, 0, token_ids.shape[-1] - states.shape[1])))
+            states = self.states_of(self.encode(*self._framed(rows[group, : lengths[group].max()])))[:, 1:-1]
+            parts.append(nn.functional.pad(states, (0, 0, 0, rows.shape[1] - states.shape[1])))
         return torch.cat(parts)[order.argsort()].unflatten(0, token_ids.shape[:-1])
+
+    def _framed(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The encoder's input and mask: the rows between the two special tokens."""
+        config, end = self.config, (rows >= 0).sum(1, keepdim=True) + 1
+        steps, tokens = torch.arange(rows.shape[1] + 2, device=rows.device), nn.functional.pad(rows.long(), (1, 1))
+        tokens = tokens.masked_fill(steps == 0, config.cls_token_id).masked_fill(steps == end, config.sep_token_id)
+        return tokens.masked_fill(steps > end, config.pad_token_id), (steps <= end).long()
 
 
 def quantized(keys: Tensor) -> np.ndarray:

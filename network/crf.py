@@ -19,9 +19,12 @@ class LegalCRF(nn.Module):
         super().__init__()
         self.chain = CRF(num_tags, batch_first=True)
 
+    def moves(self) -> list[Tensor]:
+        return [getattr(self.chain, name) for name in _PARAMETERS]
+
     def transitions(self) -> Transitions:
         """The scores for decoding, which never looks at those of illegal moves."""
-        return Transitions(*(getattr(self.chain, name).detach().float().cpu().numpy() for name in _PARAMETERS))
+        return Transitions(*(scores.detach().float().cpu().numpy() for scores in self.moves()))
 
     def forward(
         self, emissions: Tensor, labels: Tensor, unmarked_tags: Tensor | None = None, spans: Tensor | None = None

@@ -1,6 +1,5 @@
 """The encoders that a model can have. Each is called as a transformers encoder is."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,8 @@ from torch import Tensor, nn
 from transformers import AutoModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from ..text.machine import import_extra
+from ..tagging.onnx_backend import open_session
 from ..text.settings import Settings
-from .layers import catch, is_catching
 from .paper import BiLSTM
 
 
@@ -40,23 +38,13 @@ def _in_mixed_precision(module: nn.Module, _: object, states: Tensor) -> Tensor:
 
 
 class OnnxEncoder(nn.Module):
-    """An exported encoder, run by onnxruntime on the CPU with as many threads as torch has."""
+    """The encoder of an export of format version 3, whose other layers are torch's."""
 
     def open(self, path: str) -> None:
-        runtime = import_extra("onnxruntime", "onnx")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow torch's
-        self.path = Path(path).resolve()
-        self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-    def save(self, path: Path) -> None:
-        shutil.copyfile(self.path, path)
+        self.path, self.session = Path(path).resolve(), open_session(path, torch.get_num_threads())
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> BaseModelOutput:
         inputs = {"input_ids": input_ids.cpu().numpy(), "attention_mask": attention_mask.long().cpu().numpy()}
-        names = [output.name for output in self.session.get_outputs()][: None if is_catching() else 1]
-        last, *layers = map(torch.from_numpy, self.session.run(names, inputs))
-        for kind, stacked in zip(names[1:], layers, strict=True):
-            catch(kind, *stacked.unbind(2))
-        return BaseModelOutput(last_hidden_state=last.to(input_ids.device))
+        return BaseModelOutput(
+            last_hidden_state=torch.from_numpy(self.session.run(None, inputs)[0]).to(input_ids.device)
+        )

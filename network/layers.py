@@ -37,21 +37,17 @@ def watched(encoder: nn.Module, settings: Settings) -> nn.Module:
     return encoder
 
 
-def is_catching() -> bool:
-    return _CAUGHT.get() is not None
-
-
-def catch(kind: str, *tensors: Tensor) -> None:
+def _catch(kind: str, tensor: Tensor) -> None:
     if (caught := _CAUGHT.get()) is not None:
-        caught[kind] += tensors
+        caught[kind].append(tensor)
 
 
 def _catch_input(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-    catch("heads", inputs[0])
+    _catch("heads", inputs[0])
 
 
 def _catch_output(_: nn.Module, __: Any, output: Any) -> None:
-    catch("states", output[0] if isinstance(output, tuple) else output)
+    _catch("states", output[0] if isinstance(output, tuple) else output)
 
 
 def _catch_last(_: nn.Module, __: Any, output: Any) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
@@ -11,6 +11,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from ..tagging.judging import estimate
 from ..tagging.tagger import Tagger
 from .requirements import OLDEST_PYTHON, OLDEST_TRANSFORMERS
+from .shipping import STANDALONE_FILE
 
 MEMORY_WARNING = (
     "The memory holds the training sentences, so publishing the model publishes them, along with any corrections. "
@@ -39,7 +40,7 @@ without retraining.
 
 ## Use
 
-It needs Python {python} or later, and `pip install torch "transformers>={transformers}" pytorch-crf{extras}`.
+{standalone}{needs}, and `pip install torch "transformers>={transformers}" pytorch-crf{extras}`.
 
 ```python
 from transformers import pipeline
@@ -62,7 +63,7 @@ so it cannot run this model.
 
 ## Limits
 
-- Entities overlap only where taught texts show that they may, or where their types were labelled apart.
+- Entities overlap only where the labelled texts show that they may, or where their types were labelled apart.
 - Text is cut at line and sentence ends into pieces of up to {max_length} characters. Within a longer sentence,
   an entity of more than {overlap} characters may be split.
 - It knows only the types above, and will do worse on text unlike its training data.
@@ -92,7 +93,8 @@ def card_text(name: str, tagger: Tagger, earlier: bytes | None) -> bytes:
     body = _BODY.format(
         title=_as_text(name),
         name=quoted,
-        python=OLDEST_PYTHON,
+        standalone=_standalone(name, config.extra_packages) if config.exported else "",
+        needs="It also runs as a pipeline" if config.exported else f"It needs Python {OLDEST_PYTHON} or later",
         transformers=OLDEST_TRANSFORMERS,
         extras="".join(f" {name}" for name in config.extra_packages),
         example=_EXAMPLES[0],
@@ -106,6 +108,15 @@ def card_text(name: str, tagger: Tagger, earlier: bytes | None) -> bytes:
     )
     text = str(ModelCard(f"---\n{metadata.to_yaml()}\n---\n{body}"))
     return (text + _seal(text)).encode()
+
+
+def _standalone(name: str, packages: Sequence[str]) -> str:
+    entry = json.dumps(f"{name.rpartition('/')[2]}/{STANDALONE_FILE}", ensure_ascii=False)
+    return (
+        f"This export needs no torch: only Python {OLDEST_PYTHON} or later, a copy of this folder, and "
+        f"`pip install numpy tokenizers safetensors {' '.join(packages)}`.\n\n"
+        f'```python\nfrom runpy import run_path\nner = run_path({entry})["ner"]\nprint(ner("{_EXAMPLES[0]}"))\n```\n\n'
+    )
 
 
 def _renewed(card: str, facts: str, metadata: ModelCardData) -> str:

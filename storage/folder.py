@@ -8,12 +8,10 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock
+from typing import Any, TypeVar
 
 from ..text.errors import UserError, writing_to
 from ..text.settings import MODEL_TYPE
@@ -22,13 +20,24 @@ CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 CORRECTIONS_FILE = "corrections.json"
 SOLVED_FILE = "solved.safetensors"
-ONNX_FILE = "encoder.onnx"
+GRAPH_FILE = "network.onnx"
+ENCODER_FILE = "encoder.onnx"  # in an export of format version 3
 CARD_FILE = "README.md"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 CODE_FILES = "*_amn.py"
-MODEL_FILES = (CONFIG_FILE, WEIGHTS_FILE, CORRECTIONS_FILE, SOLVED_FILE, ONNX_FILE, *TOKENIZER_FILES, CODE_FILES)
+MODEL_FILES = (
+    CONFIG_FILE,
+    WEIGHTS_FILE,
+    CORRECTIONS_FILE,
+    SOLVED_FILE,
+    GRAPH_FILE,
+    ENCODER_FILE,
+    *TOKENIZER_FILES,
+    CODE_FILES,
+)
 # The names are fixed so that the next save clears away what a killed one left, which may be private text.
 _SCRATCH, _COMMITTED, _OBSOLETE = ".saving", ".saved", ".obsolete"
+Model = TypeVar("Model")
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -77,8 +86,25 @@ def stamp(folder: Path) -> tuple[Any, ...]:
     return *((one.st_size, one.st_mtime_ns) for one in weights), *(hashlib.sha256(one).digest() for one in contents)
 
 
+def read_whole(folder: Path, read: Callable[[], Model]) -> tuple[Model, dict[Path, tuple[Any, ...]]]:
+    """Read again if a save in between may have given files of two models. Also gives the stamps, by folder."""
+    while True:
+        finish_saving(folder)
+        before, model = stamp(folder), read()
+        finish_saving(folder)
+        if before == stamp(folder):
+            return model, {folder: before} if before else {}
+
+
+def is_export(folder: Path) -> bool:
+    """One that stands alone."""
+    return holds_model(folder) and _json_object(folder / CONFIG_FILE).get("exported") is True
+
+
 def locked(folder: Path) -> AbstractContextManager[Any]:
     """Keeps out other threads and processes. Its holder may take it again."""
+    from filelock import FileLock  # slow to import, and only a save needs it
+
     return FileLock(folder.resolve() / ".lock", is_singleton=True)
 
 

@@ -1,6 +1,5 @@
-"""Load a saved model with the installed code, and say in one message why it cannot be done."""
+"""Load a saved model with the installed code and transformers."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import transformers
 from transformers import PreTrainedConfig
 
 from amn_ner.storage.folder import CONFIG_FILE, finish_saving
+from amn_ner.storage.opening import is_a_path, loading
 from amn_ner.text.errors import UserError
 from amn_ner.text.settings import MODEL_TYPE, check_format_version
 
@@ -30,30 +30,9 @@ def quietly() -> Iterator[None]:
         transformers.logging.set_verbosity(verbosity)
 
 
-@contextmanager
-def loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise error if name in str(error) else UserError(f"cannot load {name}: {error}") from None
-    except Exception as error:  # json, safetensors, tokenizers and the Hub client share no narrower class
-        reason = " ".join(str(error).split())[:300] or type(error).__name__
-        verdict = (
-            "it is damaged or incomplete"
-            if Path(name).exists()
-            else "there is no such folder, and the Hub gave no model"
-        )
-        raise UserError(f"cannot load {name}: {verdict} ({reason})") from None
-
-
-def _is_a_path(name: str) -> bool:
-    """Rather than a repo's id, which is `name` or `owner/name`."""
-    return not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII)
-
-
 def is_ours(name: str) -> bool:
     finish_saving(Path(name))
-    if not Path(name).exists() and _is_a_path(name):
+    if not Path(name).exists() and is_a_path(name):
         raise UserError(f"there is no folder {name}")
     if Path(name).exists() and not Path(name, CONFIG_FILE).exists():
         raise UserError(f"{name} is not a model's folder: it has no {CONFIG_FILE}")

@@ -7,11 +7,26 @@ import re
 from pathlib import Path
 
 ENTRY_FILES = ("configuration_amn.py", "modeling_amn.py", "pipeline_amn.py")
+STANDALONE_FILE = "standalone_amn.py"
+_STANDALONE = '''"""Opens this export with no torch: `ner = runpy.run_path("FOLDER/standalone_amn.py")["ner"]`."""
+
+import importlib
+import sys
+import types
+import uuid
+from pathlib import Path
+
+# The folder becomes a package with a name of its own, so that two exports never share code.
+package = types.ModuleType(f"amn_export_{uuid.uuid4().hex}")
+package.__path__ = [str(Path(__file__).absolute().parent)]
+sys.modules[package.__name__] = package
+ner = importlib.import_module(f"{package.__name__}.storage_exported_amn").ExportedPipeline(package.__path__[0])
+'''
 _RELATIVE_IMPORT = re.compile(r"(?m)^( *from )(\.+)([\w.]+)(?= import )")
 _MANIFEST = "\n\nif False:  # transformers may copy only the files that an entry file names itself\n"
 
 
-def shipped_code() -> dict[str, str]:
+def shipped_code(exported: bool = False) -> dict[str, str]:
     """The entry files and all that they reach by relative imports, by file name. Flat code gives itself again.
 
     The model's file reaches them all, so a model that was loaded as remote code has every one beside it.
@@ -23,10 +38,14 @@ def shipped_code() -> dict[str, str]:
     for name in ENTRY_FILES:
         reached: dict[str, str] = {}
         _flatten(root / name, root, reached)
+        if name == "modeling_amn.py":
+            _flatten(
+                root / ("storage_exported_amn.py" if root == here.parent else "storage/exported.py"), root, reached
+            )
         code |= reached
         manifest = "".join(f"    from .{other[:-3]} import __name__\n" for other in sorted(reached) if other != name)
         entries[name] = reached[name] + _MANIFEST + manifest
-    return code | entries
+    return code | entries | ({STANDALONE_FILE: _STANDALONE} if exported else {})
 
 
 def _flatten(path: Path, root: Path, code: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..memory.kernel import Layers
 from ..memory.retrieval import Reading
+from ..text.machine import BatchLimits
 from .decoding import Transitions
 
 
@@ -21,8 +22,7 @@ class Scores(NamedTuple):
 
 class Backend(Protocol):
     @property
-    def batch_limits(self) -> tuple[int, int]:
-        """The most pieces and tokens to run at once."""
+    def batch_limits(self) -> BatchLimits: ...
 
     def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
         """For the `category` retriever: (types,) whether a piece holds each."""

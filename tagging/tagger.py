@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,19 +124,20 @@ class Tagger:
 
     def _batches(self, pieces: Sequence[str], batch_size: int | None) -> Iterator[list[int]]:
         """The numbers of pieces of like length."""
-        order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
-        first, (most_pieces, most_tokens) = 0, self.backend.batch_limits
-        while first < len(order):
-            size = batch_size or min(max(most_tokens // (len(pieces[order[first]]) + 2), 1), most_pieces)
-            yield order[first : first + size]
-            first += size
+        order, limits = sorted(range(len(pieces)), key=lambda number: -len(pieces[number])), self.backend.batch_limits
+        for _, group in groupby(order, lambda at: limits.padding_step and (len(pieces[at]) + 1) // limits.padding_step):
+            numbers, first = list(group), 0
+            while first < len(numbers):
+                size = batch_size or min(max(limits.tokens // (len(pieces[numbers[first]]) + 2), 1), limits.pieces)
+                yield numbers[first : first + size]
+                first += size
 
     def encode(self, pieces: Sequence[str], rows: np.ndarray | None = None, with_layers: bool = False) -> Encoded:
         """Run the network on a batch, with the given rows of the memory or with those that it retrieves."""
         token_ids = self.tokenize([in_width(piece, bool(self.settings.full_width)) for piece in pieces])
         if list(map(len, token_ids)) != list(map(len, pieces)):
             raise UserError("the tokenizer must give one token for each character; use the model's own")
-        input_ids, mask = padded(token_ids, self.settings)
+        input_ids, mask = padded(token_ids, self.settings, self.backend.batch_limits.padding_step or 1)
         retriever = Retriever(self.settings, self.memory.sentences, self.backend.predict_types)
         reading = retriever.read(input_ids, mask, pieces, rows) if self.settings.has_memory else None
         scores = self.backend.run(input_ids, mask, reading, with_layers)
@@ -153,7 +154,15 @@ class Tagger:
         layers = list(map(Layers, *map(unpadded, scores.layers))) if scores.layers else []
         if reading is None or scores.attention is None:
             return Encoded(pieces, logits, readings, [], None, None, layers)
-        return Encoded(pieces, logits, readings, reading.matches, reading.rows, scores.attention[:, 1:-1], layers)
+        return Encoded(
+            pieces,
+            logits,
+            readings,
+            reading.matches,
+            reading.rows,
+            scores.attention[:, 1 : max(map(len, pieces)) + 1],
+            layers,
+        )
 
     def _decode(self, encoded: Encoded, explain: bool, floor: float | None) -> list[dict[Span, Found]]:
         """Each piece's entities, with offsets into the piece."""
@@ -291,7 +300,7 @@ class Tagger:
         return None
 
     def remember(self, records: Any, always: bool = False, new_types: bool = False) -> "Tagger":
-        """See `AMNPipeline.remember`."""
+        """See `Calls.remember`."""
         records = as_records(records)
         corrections = taught(
             self.memory.corrections, records, self.types, self.settings.trained_types, always, new_types

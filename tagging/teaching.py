@@ -19,7 +19,7 @@ logger = logging.getLogger("amn_ner")
 Look = Callable[[Sequence[str]], Iterator[tuple[str, Layers, dict[Segment, float]]]]
 
 # The centre of all states is taken from these, so that it favours no domain and holds nothing of the user's.
-_PLAIN_TEXT = (
+PLAIN_TEXT = (
     "昨天下午，市政府召开会议研究冬季供暖问题。",
     "患者三天前出现咳嗽、发热，体温38.5度。",
     "这款纯棉衬衫有白色和蓝色两种，售价129元。",
@@ -77,7 +77,7 @@ def check_size(records: Sequence[Record]) -> None:
 
 
 def centre_of(look: Look) -> Layers:
-    return mean_of([layers for _, layers, _ in look(_PLAIN_TEXT)])
+    return mean_of([layers for _, layers, _ in look(PLAIN_TEXT)])
 
 
 def solve(memory: Memory, settings: Settings, look: Look) -> Solved | None:

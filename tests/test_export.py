@@ -8,8 +8,11 @@ import torch
 from helpers import (
     STORIES,
     UNSEEN,
+    first_snippet,
+    holds,
     load,
     marked,
+    nested,
     parse_jsonl,
     run_without_package,
     spans,
@@ -18,15 +21,27 @@ from helpers import (
     write_jsonl,
 )
 
+from amn_ner import AMNForTokenClassification, AMNPipeline
 from amn_ner.storage.exporting import export_model
 
 TAUGHT = marked("[云杉|人名]去[星河|geo-city]")
 TEXTS = [item["text"] for item in [STORIES[0], *UNSEEN]] + ["周", "朋友在等云杉。", TAUGHT["text"], "唐果住在杭州" * 20]
+TEXTS.insert(-1, "[SEP]周岚")
 REMOTE = """
 import json
 sys.modules.update(onnx=None, onnxscript=None)
 from transformers import pipeline
 print(json.dumps(pipeline("token-classification", model=sys.argv[1], trust_remote_code=True)(sys.argv[2])))
+"""
+NO_TORCH = """
+import json
+sys.modules.update(dict.fromkeys("torch transformers torchcrf onnx onnxscript".split()))
+"""
+TEACHING = """
+ner.remember(json.loads(sys.argv[1]))
+ner.forget(sys.argv[2], training=True)
+ner.save_pretrained("export")
+print(json.dumps(ner(json.loads(sys.argv[3]), explain=True)))
 """
 
 
@@ -58,15 +73,15 @@ def test_int8_tags_alike_with_weights_that_cannot_overflow_without_vnni(folders)
     assert list(map(spans, load(folders / "int8")(TEXTS[:-1]))) == list(
         map(spans, load(folders / "source")(TEXTS[:-1]))
     )
-    tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/encoder.onnx").graph.initializer)
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(folders / "int8/network.onnx").graph.initializer)
     peaks = [np.abs(array.astype(int)).max() for array in tensors if array.dtype == np.int8 and array.ndim == 2]
-    assert len(peaks) == 6 and 2 * 255 * max(peaks) < 2**15
+    assert len(peaks) >= 6 and 2 * 255 * max(peaks) < 2**15
 
 
 def test_an_export_names_no_local_path(folders):
     for name in ("float32", "int8"):
-        assert torch.__path__[0].encode() not in (folders / name / "encoder.onnx").read_bytes()
-        assert b'.py", line' not in (folders / name / "encoder.onnx").read_bytes()
+        assert torch.__path__[0].encode() not in (folders / name / "network.onnx").read_bytes()
+        assert b'.py", line' not in (folders / name / "network.onnx").read_bytes()
 
 
 def test_an_export_is_taught_erased_and_loaded_as_remote_code(folders, cli, tmp_path):
@@ -88,5 +103,47 @@ def test_what_cannot_be_done_with_an_export_is_refused(folders, encoder, stories
     assert "an export already" in cli("export", export, "--output_dir", tmp_path / "b", status=2)[1]
     assert "only in PyTorch" in cli("export", bilstm, "--output_dir", tmp_path / "b", status=2)[1]
     assert "cannot train" in cli("train", *train_flags(export, stories, tmp_path / "b"), status=2)[1]
-    (shutil.copytree(export, tmp_path / "damaged") / "encoder.onnx").write_bytes(b"cut")
+    (shutil.copytree(export, tmp_path / "damaged") / "network.onnx").write_bytes(b"cut")
     assert "damaged" in cli("tag", tmp_path / "damaged", "--text", "周岚", status=2)[1]
+
+
+def test_the_cards_snippet_tags_teaches_erases_and_saves_without_torch(folders, tmp_path):
+    folder, lesson = shutil.copytree(folders / "int8", tmp_path / "export"), marked("[明天|人名]开会")
+    snippet = first_snippet((folder / "README.md").read_text("utf-8")).replace("int8/", "export/")
+    assert holds(folder, "许一鸣")
+    arguments = json.dumps(lesson), "许一鸣", json.dumps([lesson["text"], *TEXTS])
+    found = json.loads(run_without_package(NO_TORCH + snippet + TEACHING, *arguments, cwd=tmp_path).splitlines()[-1])
+    assert spans(found[0]) == [(0, 2, "人名")] and spans(found[3]) == spans(UNSEEN[1]["entities"])
+    assert not holds(folder, "许一鸣")
+    model = AMNForTokenClassification.from_pretrained(folder)
+    assert AMNPipeline(model, model.tokenizer)([lesson["text"], *TEXTS], explain=True) == rounded(found)
+
+
+def test_tagging_needs_only_the_four_packages_and_the_commands_need_no_torch(folders, tmp_path):
+    fewer = 'sys.modules.update(dict.fromkeys(["huggingface_hub", "filelock", "packaging"]))\n'
+    snippet = first_snippet((folders / "int8/README.md").read_text("utf-8")).replace("int8/", f"{folders}/int8/")
+    run_without_package(NO_TORCH + fewer + snippet, cwd=tmp_path)
+    command = 'del sys.modules["amn_ner"]\nimport amn_ner.serving.app, amn_ner.cli.main\namn_ner.cli.main.main()'
+    printed = run_without_package(NO_TORCH + command, "tag", folders / "int8", "--text", TEXTS[1], cwd=tmp_path)
+    assert spans(json.loads(printed)["entities"]) == spans(UNSEEN[0]["entities"])
+
+
+def test_int8_scores_do_not_depend_on_the_batch(folders):
+    ner = load(folders / "int8")
+    together = [[one["score"] for one in entities] for entities in ner(TEXTS)]
+    assert [[one["score"] for one in ner(text)] for text in TEXTS] == rounded(together)
+
+
+def test_a_nested_model_is_exported_whole(nesting, tmp_path):
+    export_model(load(nesting), "nesting", tmp_path, int8=False)
+    assert load(tmp_path)(TEXTS, explain=True) == rounded(load(nesting)(TEXTS, explain=True))
+    export = load(tmp_path)
+    export.forget_all()
+    assert spans(export(UNSEEN[1]["text"])) == spans(nested(UNSEEN[1])["entities"])
+
+
+def test_the_papers_network_is_exported_with_its_second_pass(encoder, stories, tmp_path):
+    paper = train(encoder, stories, tmp_path / "paper", "--recipe", "paper", "--max_train_steps", 30)
+    export_model(load(paper), "paper", tmp_path / "export", int8=False)
+    found = load(paper)(TEXTS, explain=True)
+    assert any(found) and load(tmp_path / "export")(TEXTS, explain=True) == rounded(found)

@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import UserError
 
@@ -24,11 +24,17 @@ def is_fast_in_bfloat16(cpu_features: Mapping[str, Any]) -> bool:
     return bool(by_vectors or cpu_features.get("amx_bf16"))
 
 
-def batch_limits(on_cpu: bool, bytes_per_value: int, exported: bool) -> tuple[int, int]:
-    """The most pieces and tokens to tag at once. On a CPU more would take RAM and gain no speed."""
-    if not on_cpu:
-        return 256, 8192
-    return 32, 2048 if exported else 2560 // bytes_per_value  # onnxruntime reuses its buffers
+class BatchLimits(NamedTuple):
+    """The most to tag at once. With a `padding_step`, each piece is padded just to the next multiple of that."""
+
+    pieces: int
+    tokens: int
+    padding_step: int | None = None
+
+
+def batch_limits(on_cpu: bool, bytes_per_value: int) -> BatchLimits:
+    """On a CPU more would take RAM and gain no speed."""
+    return BatchLimits(32, 2560 // bytes_per_value) if on_cpu else BatchLimits(256, 8192)
 
 
 def limit_kernel_cache() -> None:

@@ -20,6 +20,7 @@ _FIXED_CHOICES: dict[str, tuple[Any, ...]] = {
     "pos_tagger": ("rjieba",),
     "full_width": (True, False, None),
     "self_attention": (True, False),
+    "exported": (True, False),
 }
 _RANGES: list[tuple[str, Any, str, Callable[[Any], bool]]] = [
     (
@@ -56,7 +57,8 @@ class Settings:
     Attributes:
         id2label: The name of each tag.
         encoder_config: The configuration of the BERT-like encoder. A BiLSTM takes its sizes and dropout from it.
-        encoder_type: `transformer`, `bilstm`, or `onnx` for an exported transformer.
+        encoder_type: `transformer`, `bilstm`, or `onnx` in an export of format version 3.
+        exported: Whether the whole network is an ONNX graph, with no weights beside it.
         head: `crf`, `span`, or `none` for a learnt model: a frozen encoder, whose only tagger is the solved memory.
         spans_per_start: How many ends the span head tries for each first character.
         overlaps: How the span head's entities may overlap, as training showed: `equal`, `nested` or `crossing`, then
@@ -96,6 +98,7 @@ class Settings:
     id2label: Any = None
     encoder_config: Any = None
     encoder_type: str = "transformer"
+    exported: bool = False
     format_version: int = FORMAT_VERSION
     head: str = "crf"
     spans_per_start: int = 8
@@ -177,10 +180,13 @@ class Settings:
         return self.retriever == "lexical" and self.string_weight > 0
 
     @property
+    def runs_on_onnx(self) -> bool:
+        return self.exported or self.encoder_type == "onnx"
+
+    @property
     def extra_packages(self) -> list[str]:
         """What tagging needs beside torch, transformers and pytorch-crf."""
-        by_pos, exported = self.retriever == "pos", self.encoder_type == "onnx"
-        return ["rapidfuzz", self.pos_tagger] * by_pos + ["onnxruntime"] * exported
+        return ["rapidfuzz", self.pos_tagger] * (self.retriever == "pos") + ["onnxruntime"] * self.runs_on_onnx
 
     @property
     def stored_key_size(self) -> int:

@@ -53,13 +53,15 @@ def model_inputs(token_ids: list[list[int]], config: AMNConfig) -> dict[str, tor
 
 
 def collate(columns: Mapping[str, Any], config: AMNConfig) -> dict[str, torch.Tensor]:
-    spans = {}
-    if "spans" in columns:
-        in_tokens = [torch.tensor(row or [[0.0] * 4]) + torch.tensor([1, 1, 0, 0]) for row in columns["spans"]]
-        spans["spans"] = pad_sequence(in_tokens, batch_first=True)
-    return {
-        **spans,
+    batch = {
         **model_inputs(columns["token_ids"], config),
         "labels": _padded([[IGNORED, *tags, IGNORED] for tags in columns["tags"]], IGNORED),
-        **{name: torch.tensor(columns[name]) for name in ("row_ids", "memory_ids", "unmarked_tags") if name in columns},
+        "row_ids": _padded(columns["row_ids"], -1),
+        **{name: torch.tensor(columns[name]) for name in ("memory_ids", "unmarked_tags") if name in columns},
     }
+    if "spans" in columns:
+        in_tokens = [
+            torch.tensor(row or [0.0] * 4).view(-1, 4) + torch.tensor([1, 1, 0, 0]) for row in columns["spans"]
+        ]
+        batch["spans"] = pad_sequence(in_tokens, batch_first=True)
+    return batch

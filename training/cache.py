@@ -46,8 +46,8 @@ class StateCache:
     def write(self, batch: dict[str, torch.Tensor], states: torch.Tensor) -> None:
         """Store the batch's states, and those of every other process's batch."""
         if self.active:
-            positions = self.model.memory.sentences.positions(batch["row_ids"].cpu().numpy())
-            own = self._compressed(states[:, 1:-1])[positions >= 0]
+            positions = self.model.memory.sentences.positions(batch["row_ids"][:, 0].cpu().numpy())
+            own = self._compressed(states[:, 1 : positions.shape[1] + 1])[positions >= 0]
             for where, values in gather_object([(positions[positions >= 0], own)]):
                 self.states[where] = values
 

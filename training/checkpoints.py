@@ -30,7 +30,7 @@ HOUSEKEEPING_FLAGS = {
 # Flags that may change between a run and its resumption, since they do not change the result.
 _FREE_FLAGS = HOUSEKEEPING_FLAGS | {
     *("train_file", "validation_file", "dataset_name", "dataset_config_name", *READ_FLAGS),
-    *("model_name_or_path", "output_dir", "word_vectors"),
+    *("model_name_or_path", "output_dir", "word_vectors", "teacher", "unlabelled_file"),
 }
 
 

@@ -22,10 +22,12 @@ from amn_ner.training.heads import choose_head, fit_to_head
 logger = logging.getLogger("amn_ner")
 
 
-def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForTokenClassification, Any, list[Record]]:
+def continued_model(
+    args: Namespace, records: Sequence[Record], more_types: Sequence[str] = ()
+) -> tuple[AMNForTokenClassification, Any, list[Record]]:
     """The model with room for the records' new types, its tokenizer, and the records to train on."""
     old, tokenizer = load_model(AMNForTokenClassification, args.model_name_or_path)
-    if old.config.encoder_type == "onnx":
+    if old.config.runs_on_onnx:
         raise UserError(f"{args.model_name_or_path} is an export, which cannot train; name the model that it came from")
     if old.config.is_learnt:
         raise UserError(
@@ -38,7 +40,7 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
     records = fit_to_head(old.config, records)
     if not len(old.memory.sentences):
         logger.warning("%s has no memory to replay, so it may lose what the new data lacks.", args.model_name_or_path)
-    labelled = {span.label for record in records for span in record.spans}
+    labelled = {span.label for record in records for span in record.spans}.union(more_types)
     new_types = sorted(labelled - set(old.config.types))
     model = _with_types(old, new_types) if new_types else old
     model.config.num_memory = args.num_memory or model.config.num_memory
@@ -59,7 +61,7 @@ def continued_model(args: Namespace, records: Sequence[Record]) -> tuple[AMNForT
 
 def _fit_pieces(config: Any, records: Sequence[Record], limit: int, max_length: int | None) -> None:
     """Make room for entities that are longer than the first data's, or that run over a mark where it was cut."""
-    longest = max(span.end - span.start for record in records for span in record.spans)
+    longest = max((span.end - span.start for record in records for span in record.spans), default=0)
     if max_length is None:
         max_length = config.max_length if longest <= config.overlap else min(max(config.max_length, 2 * longest), limit)
     suited = piece_settings(records, limit, max_length)

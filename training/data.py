@@ -2,33 +2,55 @@
 
 import logging
 from argparse import Namespace
+from dataclasses import replace
 
 from amn_ner.data_prep.hub_datasets import read_dataset
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_labelled
 from amn_ner.data_prep.splits import hold_out
+from amn_ner.text.comparing import folded
 from amn_ner.text.errors import UserError
 from amn_ner.text.layout import plain_record
 from amn_ner.text.records import Record
+from amn_ner.training.distilling import Teacher
 
 logger = logging.getLogger("amn_ner")
 
 
-def load_records(args: Namespace) -> tuple[list[Record], list[Record]]:
-    """The training records, without layout, and the validation records, as they are."""
+def load_records(args: Namespace, teacher: Teacher | None = None) -> tuple[list[Record], list[Record]]:
+    """The training records, without layout, and the validation records, as they are.
+
+    Without data of its own, a student trains on its teacher's examples.
+    """
     reading = ReadOptions.of(vars(args))
+    train: list[Record] = []
     validation: list[Record] = []
     if args.dataset_name:
         train, validation = read_dataset(args.dataset_name, args.dataset_config_name, reading)
-    else:
+    elif args.train_file:
         train = read_labelled(args.train_file, reading)
     if args.validation_file:
         validation = read_labelled(args.validation_file, reading)
+    if teacher and train:
+        train = _labelled_for_their_own(train, teacher.types)
+    elif teacher:
+        if args.validation_split_percentage and not validation:
+            raise UserError("the teacher has seen all its examples, so they give no true score; give --validation_file")
+        scored = {folded(record.text) for record in validation}
+        train = [record for record in teacher.examples() if folded(record.text) not in scored]
     if args.validation_split_percentage and not validation:
         count = max(round(len(train) * args.validation_split_percentage / 100), 1)
         train, validation = hold_out(train, count, args.seed)
         if not validation:
             logger.warning("Nothing is held out for validation, since each text has some type's only examples.")
-    if not any(record.spans for record in train):
-        raise UserError(f"{args.train_file or args.dataset_name} leaves no entity to train on")
+    if not (any(record.spans for record in train) or (teacher and teacher.types)):
+        raise UserError(f"{args.train_file or args.dataset_name or args.teacher} leaves no entity to train on")
     return [plain_record(record)[0] for record in train], validation
+
+
+def _labelled_for_their_own(records: list[Record], teachers_types: list[str]) -> list[Record]:
+    """Records say nothing about a type of the teacher's that none of them has."""
+    own = tuple({span.label for record in records for span in record.spans})
+    if set(teachers_types).issubset(own):
+        return records
+    return [replace(record, types=own) if record.types is None else record for record in records]

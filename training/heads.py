@@ -14,7 +14,13 @@ _STRAY_SHARE = 0.005  # so few overlaps are slips of the labellers
 _MOST_CRF_TYPES = 40  # where the CRF's step falls behind, in docs/results.md
 
 
-def choose_head(asked: str | None, records: Sequence[Record], num_types: int, keeps_crf: str | None = None) -> str:
+def choose_head(
+    asked: str | None,
+    records: Sequence[Record],
+    num_types: int,
+    keeps_crf: str | None = None,
+    teacher_nests: bool = False,
+) -> str:
     """Say which head and why.
 
     Args:
@@ -24,6 +30,8 @@ def choose_head(asked: str | None, records: Sequence[Record], num_types: int, ke
     head, reason = "crf", f"the data has {num_types} type(s), and {overlapping} of its {total} entities overlap"
     if overlapping > 1 + _STRAY_SHARE * total:
         head, reason = "span", f"{overlapping} of {total} entities overlap another, which a CRF would leave out"
+    elif teacher_nests and not records:
+        head, reason = "span", "the teacher's entities overlap, which a CRF would leave out"
     elif num_types > _MOST_CRF_TYPES:
         head, reason = "span", f"the data has {num_types} types, and past {_MOST_CRF_TYPES} a CRF is slow"
     if asked:

@@ -11,7 +11,8 @@ from amn_ner.modeling_amn import AMNForTokenClassification, register_auto_classe
 from amn_ner.network.encoders import fitted
 from amn_ner.network.layers import useful_depth, watched
 from amn_ner.pipeline_amn import AMNPipeline
-from amn_ner.storage.loading import is_ours, loading, quietly
+from amn_ner.storage.loading import is_ours, quietly
+from amn_ner.storage.opening import loading
 from amn_ner.tagging.teaching import check_size
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import as_records

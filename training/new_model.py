@@ -10,25 +10,27 @@ from amn_ner.configuration_amn import AMNConfig
 from amn_ner.data_prep.columns import piece_settings
 from amn_ner.data_prep.tokenizer import character_tokenizer
 from amn_ner.modeling_amn import AMNForTokenClassification
-from amn_ner.storage.loading import loading
+from amn_ner.storage.opening import loading
 from amn_ner.text.errors import UserError
 from amn_ner.text.records import Record
 from amn_ner.text.settings import CHOICES
 from amn_ner.text.tags import label_maps
+from amn_ner.training.distilling import Teacher
 from amn_ner.training.encoder import check_runs, check_vocabulary, load_encoder, longest_piece, token_settings
 from amn_ner.training.heads import choose_head, fit_to_head
 from amn_ner.training.recipes import BILSTM_SIZES, RECIPES
 
 
 def new_model(
-    args: Namespace, records: Sequence[Record], type_size: int | None = None
+    args: Namespace, records: Sequence[Record], type_size: int | None = None, teacher: Teacher | None = None
 ) -> tuple[AMNForTokenClassification, Any, list[Record]]:
     """The model, with the records' types and an empty memory, its tokenizer, and the records to train on."""
     name, recipe, encoder = args.model_name_or_path, RECIPES[args.recipe], None
     layers = args.encoder_layers or recipe.encoder_layers
-    types = sorted({span.label for record in records for span in record.spans})
+    types = sorted({span.label for record in records for span in record.spans}.union(teacher.types if teacher else ()))
+    texts = records or [Record(text) for text in (teacher.texts if teacher else ())] or [Record("")]
     keeps_crf = f"--recipe {args.recipe} is the paper's; or choose --recipe base or small" if recipe.keeps_crf else None
-    head = choose_head(args.head, records, len(types), keeps_crf)
+    head = choose_head(args.head, records, len(types), keeps_crf, bool(teacher and teacher.model.config.overlaps))
     with loading(name):
         tokenizer = character_tokenizer(name)
         if recipe.config.get("encoder_type") == "bilstm":
@@ -36,7 +38,7 @@ def new_model(
         else:
             encoder = load_encoder(name, args.encoder_layers, lambda count: min(layers or count, count))
             encoder_config = encoder.config
-    check_vocabulary(name, tokenizer, records)
+    check_vocabulary(name, tokenizer, texts)
 
     settings = {flag: getattr(args, flag) or getattr(recipe, flag) for flag in (*CHOICES, "num_memory")}
     has_memory = settings["retriever"] != "none"
@@ -51,7 +53,7 @@ def new_model(
         type_size=type_size or AMNConfig.type_size,
         **token_settings(tokenizer),
         **label_maps(types),
-        **piece_settings(records, longest_piece(encoder_config, tokenizer), args.max_length),
+        **piece_settings(texts, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,
         **recipe.config | ({"span_threshold": AMNConfig.span_threshold} if head == "span" else {}),
     )

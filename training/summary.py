@@ -8,8 +8,8 @@ from typing import Any
 
 from amn_ner.training.checkpoints import HOUSEKEEPING_FLAGS
 
-_PATHS = ("train_file", "validation_file", "output_dir", "word_vectors")
-_HUB_IDS_OR_PATHS = ("model_name_or_path", "dataset_name")
+_PATHS = ("train_file", "validation_file", "unlabelled_file", "output_dir", "word_vectors")
+_HUB_IDS_OR_PATHS = ("model_name_or_path", "dataset_name", "teacher")
 
 
 def training_summary(args: Namespace, earlier: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,131 @@
+"""What a user calls: the same on the transformers pipeline, and on an export that stands alone."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from types import MappingProxyType
+from typing import Any
+
+from ..text.records import as_records, as_spans
+from .judging import doubts, estimate
+from .options import checked_options, shaped
+from .suggesting import suggest
+from .tagger import Entity, Tagger
+
+_STREAM_CHUNK = 512  # texts that are sorted by length together when the input is a stream
+
+
+class Calls:
+    """Tags texts of any length, explains its answers and takes corrections."""
+
+    model: Any
+    _defaults: Mapping[str, Any] = MappingProxyType({})
+
+    @property
+    def tagger(self) -> Tagger:
+        """With the memory as it is now, which it keeps whatever another thread teaches or erases."""
+        self.model.catch_up()
+        return self.model.tagger()
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
+        """Tag a text, a list of texts, or any other iterable of them, which gives an iterator.
+
+        Args:
+            explain: Add `evidence` to each entity. It is empty where no memory span or correction had a part.
+            flat: Of entities that overlap, keep only the outer ones.
+            map_types, types: Rename or merge types by a mapping, then keep only those that are listed.
+            min_score: Leave out entities that score less.
+            ignore_labels: Leave out these types.
+            batch_size: Pieces in a batch. By default it follows their length and the hardware.
+            aggregation_strategy: `none` gives one item for each character; the others all give whole entities.
+            is_split_into_words: Each text is a list of words, which are joined with `delimiter` (by default, nothing).
+        """
+        options = {**self._defaults, **checked_options(kwargs)}
+        if options.get("is_split_into_words"):
+            inputs = _joined(inputs, options.get("delimiter") or "")
+        if isinstance(inputs, list | tuple):
+            return self._entities(inputs, options)
+        if isinstance(inputs, str | bytes | Mapping) or not (
+            isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
+        ):
+            return self._entities([inputs], options)[0]
+        return self._stream(iter(inputs), options)
+
+    def _stream(self, texts: Iterator[str], options: Mapping[str, Any]) -> Iterator[list[Entity]]:
+        while chunk := list(islice(texts, _STREAM_CHUNK)):
+            yield from self._entities(chunk, options)
+
+    def _entities(self, texts: Sequence[Any], options: Mapping[str, Any]) -> list[list[Entity]]:
+        return shaped(self._tagged(texts, options), options)
+
+    def _tagged(self, texts: Sequence[Any], options: Mapping[str, Any]) -> list[list[Entity]]:
+        return self.tagger.tag(texts, options.get("explain", False), options.get("batch_size"))
+
+    def remember(self, records: Any, always: bool = False, new_types: bool = False) -> None:
+        """Teach labelled texts: all of them or, if one is refused, none. A later one of a text replaces the earlier.
+
+        Args:
+            records: One `{"text", "entities": [{"start", "end", "label"}]}`, or several.
+            always: Make each entity a hard rule instead: that string gets that type wherever it occurs. A record
+                with `"always": true` does the same for itself.
+            new_types: Also take types that the model lacks. The records then count as labelled only for the types that
+                occur in them, unless one lists its own as `"types"`.
+        """
+        self.model.teach(lambda tagger: tagger.remember(records, always, new_types).memory)
+
+    def forget(self, records: Any, training: bool = False) -> list[str]:
+        """Remove corrections, given as records or as texts. Returns the texts that matched nothing.
+
+        Args:
+            training: Also erase every memory piece and correction that holds one of the texts or lies in one.
+        """
+        unmatched: list[str] = []
+
+        def without(tagger: Tagger) -> Any:
+            memory, unmatched[:] = tagger.memory.without(as_records(records), training, tagger.settings.trained_types)
+            return memory
+
+        self.model.teach(without)
+        return unmatched
+
+    def forget_all(self) -> None:
+        """Erase the whole memory and every correction."""
+        self.model.teach(lambda tagger: tagger.memory.emptied())
+
+    def list_corrections(self) -> list[dict[str, Any]]:
+        """The corrections as records that `remember` takes, on this model or another."""
+        return self.model.memory.corrections.as_records(self.model.tagger().types)
+
+    def estimate(self) -> dict[str, Any]:
+        """How good the solved memory is, from leaving each taught text out: `f1`, `interval`, `per_label` and more."""
+        return estimate(self.tagger)
+
+    def doubts(self) -> list[dict[str, Any]]:
+        """The taught labels that the other taught texts contradict, most doubtful first."""
+        return doubts(self.tagger)
+
+    def suggest(self, texts: Iterable[Any], count: int = 10) -> list[dict[str, Any]]:
+        """The texts or records most worth labelling, best first, as records with the model's entities."""
+        return [
+            replace(record, spans=tuple(as_spans(entities)), labelled=True).to_dict()
+            for record, entities in suggest(self.tagger, as_records(texts), count)
+        ]
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+        """The model's own `save_pretrained`, which includes the tokenizer."""
+        self.model.save_pretrained(save_directory, **kwargs)
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
+        """The model's own `push_to_hub`."""
+        return self.model.push_to_hub(repo_id, **kwargs)
+
+
+def _joined(inputs: Any, delimiter: str) -> Any:
+    """One text's words as that text, and several texts' as a list or an iterator, as they came."""
+    items = iter(inputs)
+    first = list(islice(items, 1))
+    if isinstance(inputs, str) or all(isinstance(word, str) for word in first):
+        return inputs if isinstance(inputs, str) else delimiter.join(chain(first, items))
+    texts = map(delimiter.join, chain(first, items))
+    return list(texts) if isinstance(inputs, list | tuple) else texts

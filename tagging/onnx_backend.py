@@ -1,0 +1,54 @@
+"""Runs an export's whole network on onnxruntime's CPU back end."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..memory.kernel import Layers
+from ..memory.retrieval import Reading
+from ..text.machine import BatchLimits, import_extra
+from .backend import Scores
+from .decoding import Transitions
+
+# Rounding to 8 bits makes much of a small difference, so a piece's padding must not depend on its batch.
+_LIMITS = BatchLimits(pieces=32, tokens=1024, padding_step=4)
+
+
+def open_session(path: str | Path, threads: int | None) -> Any:
+    runtime = import_extra("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow numpy's
+    return runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+class OnnxBackend:
+    """The graph's inputs are named after a `Reading`'s fields, and its outputs after those of `Scores`."""
+
+    batch_limits = _LIMITS
+
+    def __init__(self, path: str | Path, threads: int | None = None) -> None:
+        self.path, self.session = Path(path).resolve(), open_session(path, threads)
+        self._inputs = [one.name for one in self.session.get_inputs()]
+        self._outputs = [one.name for one in self.session.get_outputs()]
+
+    def predict_types(self, token_ids: np.ndarray) -> np.ndarray:
+        raise NotImplementedError("a model with the category retriever is never exported")
+
+    def outputs(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None) -> dict[str, np.ndarray]:
+        given = {"input_ids": input_ids, "attention_mask": mask, **(reading._asdict() if reading else {})}
+        return dict(
+            zip(self._outputs, self.session.run(None, {name: given[name] for name in self._inputs}), strict=True)
+        )
+
+    def run(self, input_ids: np.ndarray, mask: np.ndarray, reading: Reading | None, with_layers: bool) -> Scores:
+        found = self.outputs(input_ids, mask, reading)
+        return Scores(
+            logits=found.get("logits"),
+            transitions=Transitions(*(found[name] for name in Transitions._fields)) if "between" in found else None,
+            span_lasts=found.get("span_lasts"),
+            attention=found.get("attention"),
+            layers=Layers(found["states"], found.get("heads", found["states"][:, :, :0])) if with_layers else None,
+        )

@@ -1,0 +1,59 @@
+"""The keywords of a call, and how they shape its entities."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..text.errors import UserError
+from ..text.records import as_spans, first_come, retyped
+from .tagger import Entity
+
+_STRATEGIES = ("none", "simple", "first", "average", "max")
+_KNOWN = {
+    *("aggregation_strategy", "batch_size", "delimiter", "explain", "flat", "ignore_labels", "is_split_into_words"),
+    *("map_types", "min_score", "types"),
+    *("local_files_only", "num_workers", "stride"),  # the stock pipeline's, which change nothing here
+}
+
+
+def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    options = dict(given)
+    if unknown := options.keys() - _KNOWN:
+        raise TypeError(f"the pipeline takes no argument {', '.join(sorted(unknown))}")
+    if (strategy := options.get("aggregation_strategy")) is not None:
+        options["aggregation_strategy"] = getattr(strategy, "value", strategy).lower()
+        if options["aggregation_strategy"] not in _STRATEGIES:
+            raise UserError(f"aggregation_strategy is {strategy!r}; choose from {', '.join(_STRATEGIES)}")
+    return options
+
+
+def shaped(tagged: list[list[Entity]], options: Mapping[str, Any]) -> list[list[Entity]]:
+    least, ignored = options.get("min_score") or 0, options.get("ignore_labels") or ()
+    kept = [[one for one in found if one["score"] >= least and one["entity_group"] not in ignored] for found in tagged]
+    kept = [retyped(found, options.get("map_types") or {}, options.get("types")) for found in kept]
+    by_character = options.get("aggregation_strategy") == "none"
+    if by_character or options.get("flat"):
+        kept = list(map(_outer, kept))
+    return list(map(_by_character, kept)) if by_character else kept
+
+
+def _outer(entities: list[Entity]) -> list[Entity]:
+    """Of two with the same extent, the surer."""
+    ranked = sorted(entities, key=lambda one: (one["start"] - one["end"], -one["score"]))
+    by_span = dict(zip(as_spans(ranked), ranked, strict=True))
+    return [by_span[span] for span in first_come(by_span)]
+
+
+def _by_character(entities: list[Entity]) -> list[Entity]:
+    """The stock pipeline's form without aggregation."""
+    return [
+        {
+            "entity": f"{'I' if offset else 'B' if len(entity['word']) > 1 else 'S'}-{entity['entity_group']}",
+            "score": entity["score"],
+            "index": entity["start"] + offset + 1,
+            "word": character,
+            "start": entity["start"] + offset,
+            "end": entity["start"] + offset + 1,
+        }
+        for entity in entities
+        for offset, character in enumerate(entity["word"])
+    ]

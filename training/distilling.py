@@ -1,0 +1,158 @@
+"""A student learns from a teacher's probabilities on texts that nobody labelled."""
+
+import hashlib
+import logging
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from amn_ner.data_prep.columns import GUIDED_RECORD, Guided, tokenized
+from amn_ner.data_prep.options import ReadOptions
+from amn_ner.data_prep.reading import read_records
+from amn_ner.memory.sentences import Row
+from amn_ner.memory.solved_types import FLOOR
+from amn_ner.modeling_amn import AMNForTokenClassification
+from amn_ner.storage.loading import load_model
+from amn_ner.text.comparing import folded
+from amn_ner.text.errors import UserError
+from amn_ner.text.layout import plain
+from amn_ner.text.pieces import cut
+from amn_ner.text.records import Record, Span, relations_in
+from amn_ner.text.settings import Settings
+from amn_ner.text.tags import spans_to_tags
+from amn_ner.training.progress import progress_bar
+from amn_ner.training.swapping import swapped
+
+logger = logging.getLogger("amn_ner")
+USUAL_COPIES = 3
+_LEAST_PROBABILITY = 0.02
+_PIECES_AT_ONCE = 1024
+
+
+class Teacher:
+    """Any of our models, with the texts that it is to label. A checkpoint keeps its answers, so it labels only once."""
+
+    def __init__(self, args: Namespace) -> None:
+        self.model, _ = load_model(AMNForTokenClassification, args.teacher)
+        self.types: list[str] = self.model.tagger().types
+        self.seed, self.copies = args.seed, args.swapped_copies
+        if self.copies is None:
+            self.copies = 0 if args.unlabelled_file else USUAL_COPIES
+        self.texts: list[str] = []
+        if args.unlabelled_file:
+            reading = ReadOptions(encoding=args.encoding)
+            self.texts = [plain(one.text).text for one in read_records(args.unlabelled_file, reading, otherwise="text")]
+        self.pieces: dict[str, Sequence[int]] = {}  # each with the rows that it was made from
+        self._answers: np.ndarray | None = None  # (spans, 5) piece, start, end, type's index, probability
+
+    def examples(self) -> list[Record]:
+        """The labelled texts that it holds: its memory's sentences, and what it was taught."""
+        memory, config = self.model.memory, self.model.config
+        rows = [row for row in memory.sentences.rows() if not memory.corrections.has_text(row.text)]
+        records = [
+            Record(
+                row.text,
+                tuple(row.spans(config.types)),
+                types=tuple(one for one in config.trained_types if row.record >= config.labelled_from.get(one, 0)),
+            )
+            for row in rows
+        ]
+        return [*records, *memory.corrections.taught.values()]
+
+    @property
+    def overlaps(self) -> set[tuple[str, ...]]:
+        return {*map(tuple, self.model.config.overlaps), *relations_in(self.model.memory.corrections.taught.values())}
+
+    def prepare(self, student: Any, rows: Sequence[Row], known: Sequence[Record]) -> None:
+        """Hand the student its rules, and choose the pieces to label: none that is in the `known` texts."""
+        config, corrections = student.config, student.memory.corrections
+        if config.retriever == "category":
+            raise UserError("--teacher does not work with --retriever category, whose classifier needs labels")
+        student.memory = replace(
+            student.memory, corrections=corrections.adding([], self.model.memory.corrections.rules)
+        )
+        if self.model.config.is_learnt and config.span_threshold:
+            config.span_threshold = FLOOR  # it learns the teacher's probabilities, and so must read them as that does
+        if config.head == "span":
+            config.overlaps = sorted(map(list, self.overlaps.union(map(tuple, config.overlaps))))
+
+        barred = {folded(part) for record in known for part in (record.text, *_pieces(plain(record.text).text, config))}
+        texts = [text for text in self.texts if folded(text) not in barred]
+        if len(texts) < len(self.texts):
+            logger.info("%d unlabelled text(s) are training or validation texts.", len(self.texts) - len(texts))
+        real = dict.fromkeys((piece for text in texts for piece in _pieces(text, config)), ())
+        made = swapped(rows, config, self.copies, self.seed)
+        self.pieces = {text: sources for text, sources in (made | real).items() if folded(text) not in barred}
+        if not self.pieces:
+            raise UserError("the teacher has nothing to label; give an --unlabelled_file with texts that are new")
+
+    def digest(self) -> str:
+        """Of all that its answers depend on."""
+        memory = self.model.memory
+        found = hashlib.sha256(repr([list(self.pieces), memory.size, memory.corrections.as_records([])]).encode())
+        for parameter in self.model.parameters():
+            found.update(parameter.detach().cpu().numpy().data)
+        return found.hexdigest()[:12]
+
+    def guided(self, student: Any, accelerator: Accelerator) -> list[Guided]:
+        if self._answers is None:
+            logger.info("The teacher labels %d pieces.", len(self.pieces))
+            self._answers = self._label(student.config.types, accelerator)
+        del self.model
+        config, generator = student.config, np.random.default_rng(self.seed)
+        answers = np.split(self._answers[:, 1:], self._answers[:, 0].searchsorted(np.arange(1, len(self.pieces))))
+        rows, kinds = [], config.types
+        for number, text in enumerate(self.pieces):
+            drawn: list[Span] = []
+            if config.head == "crf":
+                answers[number], chosen = without_conflicts(answers[number], len(text), generator.random())
+                drawn = [Span(int(start), int(end), kinds[int(kind)]) for start, end, kind, _ in chosen]
+            rows.append(Row(text, (), spans_to_tags(drawn, len(text), kinds), GUIDED_RECORD, 0))
+        return list(map(Guided, tokenized(rows, student.tokenizer, config), answers, self.pieces.values()))
+
+    def _label(self, types: Sequence[str], accelerator: Accelerator) -> np.ndarray:
+        self.model.to(accelerator.device).catch_up()
+        tagger, answers = replace(self.model.tagger(), keeps_rivals=True), []
+        share = list(enumerate(self.pieces))[accelerator.process_index :: accelerator.num_processes]
+        with progress_bar(len(share), "piece") as bar:
+            for first in range(0, len(share), _PIECES_AT_ONCE):
+                numbers, texts = zip(*share[first : first + _PIECES_AT_ONCE], strict=True)
+                answers += [
+                    (number, one["start"], one["end"], types.index(one["entity_group"]), one["score"])
+                    for number, found in zip(numbers, tagger.tag(texts, floor=_LEAST_PROBABILITY), strict=True)
+                    for one in found
+                ]
+                bar.update(len(texts))
+        return np.array(sorted(gather_object(answers)), float).reshape(-1, 5)
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return {"answers": torch.tensor(self._answers)}
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self._answers = state["answers"].numpy()
+
+
+def without_conflicts(spans: np.ndarray, length: int, draw: float) -> tuple[np.ndarray, np.ndarray]:
+    """For a CRF: the spans with probabilities that flat labellings can have, and the labelling for a uniform draw.
+
+    The likeliest first, each takes a stretch of 0 to 1 that no span over the same characters has taken.
+    """
+    spans, taken, chosen = spans[np.argsort(-spans[:, 3], kind="stable")], np.zeros(length), []
+    for span in spans:
+        extent = slice(int(span[0]), int(span[1]))
+        low = taken[extent].max()
+        taken[extent] = high = min(low + span[3], 1)
+        span[3] = high - low
+        chosen.append(low <= draw < high)
+    return spans, spans[np.array(chosen, bool)]
+
+
+def _pieces(text: str, settings: Settings) -> list[str]:
+    pieces = cut(text, settings.max_length, settings.overlap, settings.sentence_ends)
+    return [part for piece in pieces if (part := text[piece.start : piece.end]).strip()]
