@@ -60,7 +60,7 @@ def opened(browser, url, **context):
 def visit(browser, url, **context):
     """A demo page that has tagged its example."""
     page, faults = opened(browser, url, **context)
-    expect(page.locator("#tagged")).to_contain_text("周末")
+    expect(page.locator("#tagged")).to_contain_text("。")
     return page, faults
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest.mock import patch
 
-import httpx
+import httpx2
 import uvicorn
 from browsing import free_port
 from helpers import parse_jsonl
@@ -42,7 +42,7 @@ class Desk:
         with (
             patch("uvicorn.Server", lambda config: servers.append(real(config)) or servers[0]),
             ThreadPoolExecutor() as pool,
-            httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60) as self.client,
+            httpx2.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60) as self.client,
         ):
             command = pool.submit(label.main, arguments, standalone_mode=False)
             until(lambda: command.done() or (servers and servers[0].started))

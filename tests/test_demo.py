@@ -67,6 +67,19 @@ def test_a_correction_touches_one_occurrence_and_guesses_stay_guesses(browser, u
     expect(page.locator("#corrections li")).to_have_count(1)
 
 
+def test_nested_entities_show_and_outlive_a_correction(browser, nesting, tmp_path):
+    with serving([*AMN_NER, "demo", nesting, "--port", free_port()], dict(os.environ), tmp_path) as url:
+        page, faults = visit(browser, url)
+        tag(page, "林小舟明天去杭州。")
+        guesses = ["林小舟|人名", "林|姓", "杭州|geo-city", "杭州|place"]
+        assert sorted(marks(page)) == sorted(guesses)
+        page.locator(".name", has_text="姓").click()
+        expect(page.locator("#evidence li").first).to_be_visible()
+        mark(page, 3, 5, key_of(page, "place"))
+        teach(page)
+        assert sorted(marks(page)) == sorted([*guesses, "明天|place"]) and faults == []
+
+
 def test_corrections_outlive_a_lost_connection_a_refusal_and_a_reload(browser, url):
     page, _ = visit(browser, url)
     tag(page, TRIP)

@@ -6,7 +6,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-import httpx
+import httpx2
 import pytest
 from helpers import load, marked, spans
 from playwright.sync_api import expect
@@ -60,8 +60,8 @@ def label_studio(tmp_path):
         try:
             for _ in range(600):
                 assert process.poll() is None, (tmp_path / "studio.log").read_text()
-                with suppress(httpx.TransportError):
-                    httpx.get(f"http://127.0.0.1:{port}/health")
+                with suppress(httpx2.TransportError):
+                    httpx2.get(f"http://127.0.0.1:{port}/health")
                     break
                 time.sleep(0.5)
             yield f"http://127.0.0.1:{port}"
@@ -84,7 +84,7 @@ def test_after_five_texts_the_sixth_is_pre_annotated(browser, label_studio, tmp_
         return answer.json() if answer.body() else None
 
     def taught():
-        httpx.post(f"{url}/forget", json={"records": []}, timeout=60)  # waits for the changes before it
+        httpx2.post(f"{url}/forget", json={"records": []}, timeout=60)  # waits for the changes before it
         return {one["text"]: spans(one["entities"]) for one in load(tmp_path / "model").list_corrections()}
 
     with server(tmp_path / "model", "--learn") as url:

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from browsing import MARKUP, PHONE, cell, fits, free_port, mark, marks, opened, running, shown_text
-from helpers import AMN_NER, STORIES, load, marked, parse_jsonl
+from helpers import AMN_NER, STORIES, UNSEEN, load, marked, nested, parse_jsonl, spans
 from labelling import Desk, plain, until
 from playwright.sync_api import expect
 
@@ -79,6 +79,19 @@ def test_marks_nest_touch_one_occurrence_and_count_code_points(browser, desk):
     found = [(TWICE[one["start"] : one["end"]], one["label"]) for one in record["entities"]]
     assert found == [("朋友", "geo-city"), ("西安", "geo-city"), ("西安大学", "人名"), ("周岚", "人名")]
     assert record["entities"][1]["start"] == 7 and faults == []
+
+
+def test_a_trained_models_nested_guesses_show_and_are_kept(browser, nesting, tmp_path):
+    with Desk(tmp_path, "--model", nesting).holding(UNSEEN[:2]).running() as desk:
+        page, faults = begun(browser, desk)
+        assert sorted(marks(page)) == sorted(["林小舟|人名", "林|姓", "杭州|geo-city", "杭州|place"])
+        page.keyboard.press("Enter")
+        ready(page, UNSEEN[1])
+        page.keyboard.press("b")
+        ready(page, UNSEEN[0])
+        assert len(marks(page)) == 4 and page.locator("mark.guess").count() == 0
+    assert desk.labels() == [nested(UNSEEN[0])] and faults == []
+    assert sorted(spans(load(desk.model)(UNSEEN[0]["text"]))) == spans(nested(UNSEEN[0])["entities"])
 
 
 def test_the_keyboard_alone_marks_skips_goes_back_and_undoes(browser, desk):

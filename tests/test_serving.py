@@ -5,7 +5,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 from helpers import UNSEEN, load, marked, parse_jsonl, spans, write_jsonl
 from playwright.sync_api import expect
@@ -214,7 +214,7 @@ def test_a_new_model_is_taught_from_the_offline_page_and_a_kill_loses_nothing(br
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text("remembered", timeout=30_000)
         assert elsewhere == []
-        with httpx.Client(base_url=url, auth=("", TOKEN), timeout=60) as client, ThreadPoolExecutor(4) as pool:
+        with httpx2.Client(base_url=url, auth=("", TOKEN), timeout=60) as client, ThreadPoolExecutor(4) as pool:
             answers = pool.map(lambda one: client.post("/remember", json={"records": [one]}), UNSEEN[1:])
             assert all(answer.is_success for answer in answers)
     assert sorted(load(tmp_path / "new").list_corrections(), key=UNSEEN.index) == UNSEEN
