@@ -1,6 +1,7 @@
 """The real Label Studio in a browser: `make test-label-studio`."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -72,6 +73,7 @@ def label_studio(tmp_path):
 def test_after_five_texts_the_sixth_is_pre_annotated(browser, label_studio, tmp_path):
     page = browser.new_page(base_url=label_studio)
     page.route(lambda url: not url.startswith(label_studio), lambda route: route.abort())
+    page.route(re.compile("heidi-tips"), lambda route: route.abort())  # which its server would fetch from GitHub
     page.goto("/user/login")
     page.fill("#email", USER)
     page.fill("#password", PASSWORD)
