@@ -40,8 +40,11 @@ def correct(page: Page, offered: set[Span], gold: set[Span]) -> None:
         page.locator(".types").get_by_role("button", name=span.label, exact=True).click()
 
 
-def label(page: Page, gold: dict[str, Record], args: argparse.Namespace) -> tuple[list[tuple[int, int]], list[float]]:
-    """For each text, how many of its entities were offered and how many it has; and the seconds until it showed."""
+def label(page: Page, gold: dict[str, Record], args: argparse.Namespace) -> tuple[list[list[int]], list[float]]:
+    """For each text, its right guesses, all its guesses and its entities; and the seconds until it showed."""
+    if args.in_order:
+        with page.expect_response("**/api/order"):
+            page.locator("#order").select_option("in order")
     page.locator("#new-types").fill(",".join(sorted({span.label for one in gold.values() for span in one.spans})))
     counts, waits = [], []
     for number in range(args.count + 1):
@@ -56,7 +59,7 @@ def label(page: Page, gold: dict[str, Record], args: argparse.Namespace) -> tupl
         if number < args.count:
             offered = {Span(one["start"], one["end"], one["label"]) for one in shown["entities"]}
             correct(page, offered, wanted := set(gold[shown["text"]].spans))
-            counts.append((len(offered & wanted), len(wanted)))
+            counts.append([len(offered & wanted), len(offered), len(wanted)])
             page.wait_for_timeout(1000 * args.reading)
     expect(page.locator("#counts")).to_contain_text(f"{args.count} labelled")
     return counts, waits[1:]
@@ -67,6 +70,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="The folder with domains/ and few/.")
     parser.add_argument("--count", type=int, default=40)
     parser.add_argument("--reading", type=float, default=3, help="Seconds spent on each text.")
+    parser.add_argument("--in_order", action="store_true", help="Take the texts in the file's order.")
     args = parser.parse_args()
     test = read_labelled(str(args.data / "few/legal.test.jsonl"))
     held_out = {record.text for record in test}
@@ -89,12 +93,14 @@ def main() -> None:
         labelled = read_labelled(str(Path(scratch, "model.labels.jsonl")))
         wrong = sum(record.spans != gold[record.text].spans for record in labelled)
         score = f1(test, predict(load_pipeline(str(Path(scratch, "model"))), test))
-    offered, wanted = np.sum(counts[args.count // 2 :], axis=0)
+    right, offered, wanted = np.sum(counts[args.count // 2 :], axis=0)
     rows = {
         "Texts labelled, of those in the file": f"{len(labelled)} of {len(gold):,}",
+        "Their characters": f"{sum(len(record.text) for record in labelled):,}",
         "Texts that were saved unlike their gold labels": f"{wrong}",
         "F1 on `few/legal.test`": f"{score:.1f}",
-        "Entities of the later half that were offered": f"{offered / wanted:.0%}",
+        "Entities of the later half that were offered": f"{right / wanted:.0%}",
+        "Guesses in the later half that were right": f"{right / offered:.0%}",
         "Seconds from accepting to the next text: median, longest": f"{np.median(waits):.2f}, {max(waits):.2f}",
     }
     print_table(["Measure", "Result"], list(map(list, rows.items())))

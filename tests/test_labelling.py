@@ -2,13 +2,15 @@
 
 import errno
 import json
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 from helpers import STORIES, UNSEEN, holds, load, marked, parse_jsonl, spans, write_jsonl
 from labelling import TYPES, Desk, plain, until
 
 from amn_ner.data_prep.reading import read_labelled
+from amn_ner.serving.labelling.choosing import Chooser
+from amn_ner.serving.labelling.labels import Notes
 from amn_ner.serving.labelling.passages import LONGEST, Passages, key_of
 from amn_ner.storage.pretrained import StoredModel
 from amn_ner.tagging.tagger import Tagger
@@ -187,6 +189,20 @@ def test_of_very_many_texts_only_a_sample_is_scored(desk):
         desk.post("order", in_order=True)
         assert desk.get("next")["text"] == STORIES[1]["text"]
     assert 0 < sum(len(call.args[1]) for call in tag.call_args_list) < 2000
+
+
+def test_hard_texts_take_turns_with_ordinary_ones_and_blind_spots():
+    scores = {"甲甲": 0.52, "乙乙": 0.55, "丙丙": 0.999, "丁丁": 0.999, "戊戊": 0.04, "己己": 0.999}
+    tagger = Mock(types=["人名"], tag=lambda texts, floor: [[{"word": one, "score": scores[one]}] for one in texts])
+    labels = Mock(records={}, notes=Notes())
+    chooser = Chooser(passages := Passages(map(Record, scores)), labels)
+    chooser.score_more(tagger)
+
+    def choice(turn):
+        labels.records = {str(number): Record("已标") for number in range(turn - 1)}
+        return passages.by_key[chooser.next_key()].text
+
+    assert (choice(2), choice(5)) == ("甲甲", "戊戊") and scores[choice(3)] > 0.9
 
 
 def test_a_long_document_is_labelled_in_passages_and_downloads_whole(desk):

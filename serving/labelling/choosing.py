@@ -12,6 +12,7 @@ _FAINT = 0.03  # the least probable span that counts as a doubt
 _ROUND, _STEP = 4000, 200  # characters scored for each new model, and between two looks for new labels
 _KEPT = 100  # the latest scored texts, since an earlier model's doubts go stale
 _TURNS = 5  # one turn in so many goes to a text in which nothing was found
+_FOUND = 0.5  # the probability from which a text counts as having an entity
 _COMPARED = 300  # the latest labelled texts, which the next one should not resemble
 
 
@@ -51,8 +52,13 @@ class Chooser:
         done, records = self.done(), self._labels.records
         guesses = {key: found for key, found in self._guesses.items() if key not in done}
         if guesses and not self._labels.notes.in_order:
-            keys, known = list(guesses), [record.text for record in list(records.values())[-_COMPARED:]]
-            count = _TURNS if (len(records) + 1) % _TURNS == 0 else 1
-            if chosen := choose([self._passages[key].text for key in keys], list(guesses.values()), count, known):
-                return keys[chosen[-1]]
+            known, turn = [record.text for record in list(records.values())[-_COMPARED:]], len(records) + 1
+            groups = [list(guesses)]
+            if turn % 2 and turn % _TURNS:
+                # An ordinary text: with only the hardest, most guesses need mending and the model learns no faster.
+                groups[:0] = [[key] for key, found in guesses.items() if any(one["score"] > _FOUND for one in found)]
+            for keys in groups:
+                texts, count = [self._passages[key].text for key in keys], 1 if turn % _TURNS else _TURNS
+                if chosen := choose(texts, [guesses[key] for key in keys], count, known):
+                    return keys[chosen[-1]]
         return next((key for key in self._passages if key not in done), None)
