@@ -162,7 +162,7 @@ def test_earlier_texts_are_found_and_edited_and_types_changed(browser, desk):
         page.locator("#notice").get_by_role("button", name="Undo").click()
         expect(page.locator("#type-list li")).to_have_count(2)
         page.locator("#type-list").get_by_role("button", name="Remove").first.click()
-        expect(page.locator("#quality li")).to_have_text([f"{name}3 marked, needs more–"])
+        expect(page.locator("#quality li")).to_have_text([f"{name}3, needs more–"])
         assert desk.labels()[1] == marked(f"林小舟明天去[杭州|{name}]开会。")
     assert page.locator("img").count() == 0 and faults == []
 

@@ -5,6 +5,7 @@ import { cellsOf, evidenceList, hueOf, inOrder, marked } from "./marks.js";
 
 // Keys count by their place on the keyboard, which no input method changes. The pages use B, E, S and Z.
 const TYPE_KEYS = "1234567890ACDFGHIJKLMNOPQRTUVWXY";
+const UNBROKEN = 6; // a name of up to so many characters stays on one line, even on a phone
 const overlap = (one, other) => one.start < other.end && other.start < one.end;
 const isGuess = (entity) => entity.score !== undefined;
 
@@ -181,6 +182,7 @@ export class Editor {
     const mark = (entity) => {
       const node = el(isGuess(entity) ? "mark.guess" : "mark", { "--hue": hueOf(this.types, entity.label) });
       node.classList.toggle("unknown", !this.types.includes(entity.label));
+      node.classList.toggle("short", entity.end - entity.start <= UNBROKEN);
       this.#marks.push({ entity, node });
       return node;
     };

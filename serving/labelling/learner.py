@@ -125,7 +125,7 @@ class Learner:
                 (model.save_corrections if is_there else model.save_pretrained)(self.folder)
                 history = [point for point in labels.notes.history if point[0] < len(lessons)]
                 if (f1 := self.learnt.estimate["f1"]) is not None:
-                    history.append([len(lessons), round(f1, 3)])
+                    history.append([len(lessons), float(f1)])
                 labels.note(saved=versions, saving=None, history=history)
             self._saved = records
 

@@ -142,8 +142,8 @@ const skip = () => leave("skip");
 function doubtWords(text, { start, end, label, suggested }) {
   const name = slice(text, start, end);
   return suggested === "O"
-    ? say(`Is “${name}” really ${label}? The other texts suggest no entity.`, `“${name}”真是${label}吗？从其他文本看，它可能不是实体。`)
-    : say(`Is “${name}” really ${label}? The other texts suggest ${suggested}.`, `“${name}”真是${label}吗？从其他文本看，它更像${suggested}。`);
+    ? say(`Is “${name}” really ${label}? The other texts suggest no entity.`, `“${name}”真是“${label}”吗？从其他文本看，它可能不是实体。`)
+    : say(`Is “${name}” really ${label}? The other texts suggest ${suggested}.`, `“${name}”真是“${label}”吗？从其他文本看，它更像“${suggested}”。`);
 }
 
 export function remarks({ text, doubts, forgotten, unlabelled_for: missing }) {

@@ -23,7 +23,7 @@ function curve(history) {
 }
 
 function typeRow({ name, count, f1, interval, needs_more: needsMore }) {
-  const marks = say(`${count} marked`, `${count} 个`) + (needsMore ? say(", needs more", "，还需更多") : "");
+  const marks = needsMore ? say(`${count}, needs more`, `${count} 个，还需更多`) : say(`${count} marked`, `${count} 个`);
   return el(
     "li",
     { title: interval && between(interval) },
