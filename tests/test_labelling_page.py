@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from browsing import MARKUP, PHONE, cell, fits, free_port, mark, marks, opened, running, shown_text
-from helpers import AMN_NER, STORIES, load, marked, parse_jsonl
+from helpers import AMN_NER, STORIES, UNSEEN, load, marked, nested, parse_jsonl, spans
 from labelling import Desk, plain, until
 from playwright.sync_api import expect
 
@@ -81,6 +81,19 @@ def test_marks_nest_touch_one_occurrence_and_count_code_points(browser, desk):
     assert record["entities"][1]["start"] == 7 and faults == []
 
 
+def test_a_trained_models_nested_guesses_show_and_are_kept(browser, nesting, tmp_path):
+    with Desk(tmp_path, "--model", nesting).holding(UNSEEN[:2]).running() as desk:
+        page, faults = begun(browser, desk)
+        assert sorted(marks(page)) == sorted(["林小舟|人名", "林|姓", "杭州|geo-city", "杭州|place"])
+        page.keyboard.press("Enter")
+        ready(page, UNSEEN[1])
+        page.keyboard.press("b")
+        ready(page, UNSEEN[0])
+        assert len(marks(page)) == 4 and page.locator("mark.guess").count() == 0
+    assert desk.labels() == [nested(UNSEEN[0])] and faults == []
+    assert sorted(spans(load(desk.model)(UNSEEN[0]["text"]))) == spans(nested(UNSEEN[0])["entities"])
+
+
 def test_the_keyboard_alone_marks_skips_goes_back_and_undoes(browser, desk):
     def press(*keys, to):
         for key in keys:
@@ -149,7 +162,7 @@ def test_earlier_texts_are_found_and_edited_and_types_changed(browser, desk):
         page.locator("#notice").get_by_role("button", name="Undo").click()
         expect(page.locator("#type-list li")).to_have_count(2)
         page.locator("#type-list").get_by_role("button", name="Remove").first.click()
-        expect(page.locator("#quality li")).to_have_text([f"{name}3 marked, needs more–"])
+        expect(page.locator("#quality li")).to_have_text([f"{name}3, needs more–"])
         assert desk.labels()[1] == marked(f"林小舟明天去[杭州|{name}]开会。")
     assert page.locator("img").count() == 0 and faults == []
 
