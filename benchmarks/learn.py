@@ -65,6 +65,8 @@ def accuracy(args: argparse.Namespace, task: str, empty: Tagger) -> dict[str, fl
 def suggested(args: argparse.Namespace, task: str, empty: Tagger) -> dict[str, float]:
     """After 10 sentences, two rounds each choose 20 sentences' worth of characters from the rest of the 200."""
     everything, test, results = few(args, task, 200), few(args, task, "test"), []
+    types = tuple({span.label for record in everything for span in record.spans})
+    everything = [replace(record, types=types) for record in everything]  # a type may first occur in a later round
     budget = 20 * np.mean([len(record.text) for record in everything])
 
     def within_budget(records: list[Record]) -> list[Record]:
@@ -75,8 +77,10 @@ def suggested(args: argparse.Namespace, task: str, empty: Tagger) -> dict[str, f
         pool = random.Random(seed).sample(everything, len(everything))
         chosen = by_chance = empty.remember(pool[:10])
         for _ in range(2):
-            chosen = chosen.remember(within_budget([record for record, _ in suggest(chosen, pool, 60)]))
-            by_chance = by_chance.remember(within_budget(pool[len(by_chance.memory.corrections.taught) :]))
+            chosen = chosen.remember(within_budget([record for record, _ in suggest(chosen, pool, 60)]), new_types=True)
+            by_chance = by_chance.remember(
+                within_budget(pool[len(by_chance.memory.corrections.taught) :]), new_types=True
+            )
         results.append([scored(tagger, test)[0] for tagger in (chosen, by_chance)])
     return dict(zip(("Chosen by `suggest`", "At random"), np.mean(results, axis=0), strict=True))
 

@@ -19,7 +19,6 @@ from amn_ner.tagging.tagger import Tagger
 from amn_ner.tagging.teaching import PLAIN_TEXT
 
 _WEIGHT_PEAK = 63  # 7 bits cannot overflow the 16-bit sums of a CPU without VNNI
-_HEADROOM = 1.0
 
 
 def quantize(model: Any, tagger: Tagger) -> None:
@@ -48,7 +47,7 @@ def quantize(model: Any, tagger: Tagger) -> None:
         matrices = [numpy_helper.to_array(stored[node.input[1]]) for node in nodes]
         low, high = ranges[source]
         evening = _evening(np.maximum(-low, high))
-        low, high = _HEADROOM * min((low * evening).min(), 0), _HEADROOM * max((high * evening).max(), 1e-6)
+        low, high = min((low * evening).min(), 0), max((high * evening).max(), 1e-6)
         step = constant(f"{source}.step", np.array((high - low) / 255, np.float32))
         zero = constant(f"{source}.zero", np.array(round(-255 * low / (high - low)), np.uint8))
         added = [
