@@ -115,7 +115,8 @@ def _standalone(name: str, packages: Sequence[str]) -> str:
     return (
         f"This export needs no torch: only Python {OLDEST_PYTHON} or later, a copy of this folder, and "
         f"`pip install numpy tokenizers safetensors {' '.join(packages)}`.\n\n"
-        f'```python\nfrom runpy import run_path\n\nner = run_path({entry})["ner"]\nprint(ner("{_EXAMPLES[0]}"))\n```\n\n'
+        f'```python\nfrom runpy import run_path\n\nner = run_path({entry})["ner"]\n'
+        f'print(ner("{_EXAMPLES[0]}"))\n```\n\n'
     )
 
 

@@ -12,7 +12,7 @@ from .backend import Scores
 from .decoding import Transitions
 
 # Rounding to 8 bits makes much of a small difference, so a piece's padding must not depend on its batch.
-_LIMITS = BatchLimits(pieces=32, tokens=1024, padding_step=4)
+_LIMITS = BatchLimits(pieces=32, tokens=1024, padding_step=4, workers=2)
 
 
 def open_session(path: str | Path, threads: int | None) -> Any:
@@ -20,17 +20,19 @@ def open_session(path: str | Path, threads: int | None) -> Any:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 3
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow numpy's
-    return runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would slow the others
+    # That fused operator takes three times as long as its parts.
+    return runtime.InferenceSession(
+        str(path), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
 
 
 class OnnxBackend:
     """The graph's inputs are named after a `Reading`'s fields, and its outputs after those of `Scores`."""
 
-    batch_limits = _LIMITS
-
     def __init__(self, path: str | Path, threads: int | None = None) -> None:
         self.path, self.session = Path(path).resolve(), open_session(path, threads)
+        self.batch_limits = _LIMITS._replace(workers=1) if threads == 1 else _LIMITS
         self._inputs = [one.name for one in self.session.get_inputs()]
         self._outputs = [one.name for one in self.session.get_outputs()]
 

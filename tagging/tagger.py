@@ -1,9 +1,10 @@
 """A text goes through once: cut, encode, read the memory, decode, explain."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,9 +119,17 @@ class Tagger:
         self, pieces: Sequence[str], batch_size: int | None, with_layers: bool
     ) -> Iterator[tuple[list[int], Encoded]]:
         """The network runs some batches ahead of the solved memory, since each one's idle threads slow the other."""
-        batches = self._batches(pieces, batch_size)
-        while group := list(islice(batches, _BATCHES_AHEAD if with_layers else 1)):
-            yield from [(batch, self.encode([pieces[at] for at in batch], with_layers=with_layers)) for batch in group]
+        batches, workers = list(self._batches(pieces, batch_size)), self.backend.batch_limits.workers
+
+        def encode(batch: list[int]) -> tuple[list[int], Encoded]:
+            return batch, self.encode([pieces[at] for at in batch], with_layers=with_layers)
+
+        side_by_side = workers > 1 and len(batches) > 1
+        size = _BATCHES_AHEAD if with_layers or side_by_side else 1
+        with ThreadPoolExecutor(workers) as pool:
+            for first in range(0, len(batches), size):
+                results = (pool.map if side_by_side else map)(encode, batches[first : first + size])
+                yield from list(results) if with_layers else results
 
     def _batches(self, pieces: Sequence[str], batch_size: int | None) -> Iterator[list[int]]:
         """The numbers of pieces of like length."""

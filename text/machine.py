@@ -25,11 +25,17 @@ def is_fast_in_bfloat16(cpu_features: Mapping[str, Any]) -> bool:
 
 
 class BatchLimits(NamedTuple):
-    """The most to tag at once. With a `padding_step`, each piece is padded just to the next multiple of that."""
+    """The most to tag at once.
+
+    Attributes:
+        padding_step: Each piece is then padded just to the next multiple of this.
+        workers: Batches to run side by side, so that one's lookups need not leave the other cores idle.
+    """
 
     pieces: int
     tokens: int
     padding_step: int | None = None
+    workers: int = 1
 
 
 def batch_limits(on_cpu: bool, bytes_per_value: int) -> BatchLimits:
