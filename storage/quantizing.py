@@ -45,9 +45,9 @@ def quantize(model: Any, tagger: Tagger) -> None:
     replacements: dict[str, list[Any]] = {}  # by the old node's output
     for source, nodes in products.items():
         matrices = [numpy_helper.to_array(stored[node.input[1]]) for node in nodes]
-        low, high = ranges[source]
-        evening = _evening(np.maximum(-low, high))
-        low, high = min((low * evening).min(), 0), max((high * evening).max(), 1e-6)
+        lows, highs = ranges[source]
+        evening = _evening(np.maximum(-lows, highs))
+        low, high = float((lows * evening).min()), max(float((highs * evening).max()), 1e-6)
         step = constant(f"{source}.step", np.array((high - low) / 255, np.float32))
         zero = constant(f"{source}.zero", np.array(round(-255 * low / (high - low)), np.uint8))
         added = [

@@ -34,11 +34,7 @@ class _Network(nn.Module):
         if model.config.head == "crf":
             outputs |= zip(Transitions._fields, map(torch.clone, model.crf.moves()), strict=True)
         outputs |= {name: one for name, one in zip(("states", "heads"), layers, strict=True) if one.shape[2]}
-        outputs = {name: one for name, one in outputs.items() if one is not None}
-        _Network.output_names = list(outputs)
-        return outputs
-
-    output_names: list[str]
+        return {name: one for name, one in outputs.items() if one is not None}
 
 
 def traced(model: Any) -> Any:
@@ -57,8 +53,9 @@ def traced(model: Any) -> Any:
         )
     finally:
         encoder.set_attn_implementation(before)
-    assert program is not None
-    for value, name in zip(program.model.graph.outputs, _Network.output_names, strict=True):
+    assert program is not None and program.exported_program is not None
+    names = program.exported_program.call_spec.out_spec.context
+    for value, name in zip(program.model.graph.outputs, names, strict=True):
         value.name = name
     proto = program.model_proto
     for part in (proto.graph, *proto.graph.node, *proto.graph.value_info, *proto.graph.initializer):

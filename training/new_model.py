@@ -47,7 +47,6 @@ def new_model(
             raise UserError(f"--{flag} shapes the memory's labels, and --retriever none has no memory")
     config = AMNConfig(
         encoder_config=encoder_config,
-        head=head,
         self_attention=args.self_attention == "on" if args.self_attention else has_memory,
         enhanced_type=args.enhanced_type,
         type_size=type_size or AMNConfig.type_size,
@@ -55,8 +54,11 @@ def new_model(
         **label_maps(types),
         **piece_settings(texts, longest_piece(encoder_config, tokenizer), args.max_length),
         **settings,
-        **recipe.config | ({"span_threshold": AMNConfig.span_threshold} if head == "span" else {}),
+        **recipe.config,
     )
+    config.head = head
+    if head == "span":  # it has no best path
+        config.span_threshold = config.span_threshold or AMNConfig.span_threshold
     records = fit_to_head(config, records)
     model = AMNForTokenClassification(config)
     if encoder is not None:
