@@ -22,8 +22,8 @@ from .ridge import MOST_EXACT, Exact, Unit, through_centres
 
 LEAST_PROBABILITY = 0.005  # a network is never taken to be surer than this
 _FOUND = 0.4  # from this probability, the network counts as having found a span
-# These were chosen on the draws that `python benchmarks ranker` makes from the corpora's training parts.
-FLOOR = 0.25  # the least probability of an entity whose type only the memory knows
+# These were chosen on draws from the corpora's training parts, such as those of `python benchmarks ranker`.
+_LOWEST_FLOOR, _HIGHEST_FLOOR, _LABELS_AT_HALF_FLOOR = 0.1, 0.25, 25
 _RIDGE_FOR_NEW, _RIDGE_FOR_TRAINED = 0.016, 0.1
 _PULL = 3.0  # how firmly the ranker's weights stay near their start
 # Added to the logit of a string that the network missed in a taught text. Noisy labels would fit about 0, but a user
@@ -179,6 +179,12 @@ class SolvedTypes:
         ]
         *columns, probabilities = np.array(rows, float).reshape(-1, 4).T
         return Spans(*(column.astype(np.int64) for column in columns)), probabilities
+
+    @property
+    def floor(self) -> float:
+        """The least probability of an entity, if only the memory knows these types. Few labels make all unsure."""
+        count = len(self.labels.starts)
+        return max(_HIGHEST_FLOOR * count / (count + _LABELS_AT_HALF_FLOOR), _LOWEST_FLOOR)
 
     @cached_property
     def layout(self) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..memory.candidates import Spans
 from ..memory.ranker import sigmoid
-from ..memory.solved_types import FLOOR, SolvedTypes
+from ..memory.solved_types import SolvedTypes
 from ..text.records import Span, first_come
 from .tagger import Tagger
 
@@ -65,7 +65,7 @@ def f1_interval(hits: np.ndarray, totals: np.ndarray) -> list[float]:
 def _left_out(tagger: Tagger, part: SolvedTypes) -> list[list[Span]]:
     """The entities that each example gets from the others."""
     order = np.argsort(-part.fitted.left_out_logits, kind="stable")
-    order = order[sigmoid(part.fitted.left_out_logits[order]) > FLOOR]
+    order = order[sigmoid(part.fitted.left_out_logits[order]) > part.floor]
     ranked: list[list[Span]] = [[] for _ in part.examples]
     for example, span in _located(part, Spans.of_keys(part.fitted.left_out_spans[order])):
         ranked[example].append(span)

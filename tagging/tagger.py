@@ -17,7 +17,7 @@ from ..memory.mentions import Matches
 from ..memory.ranker import logit, sigmoid
 from ..memory.retrieval import Retriever
 from ..memory.solved import Solved
-from ..memory.solved_types import FLOOR, LEAST_PROBABILITY
+from ..memory.solved_types import LEAST_PROBABILITY
 from ..text.edges import Habit, habits_of, trimmed
 from ..text.errors import UserError
 from ..text.layout import plain, plain_record
@@ -233,11 +233,13 @@ class Tagger:
     ) -> list[dict[Span, Chosen]]:
         """The network's choices stand for the types that no taught text was labelled for."""
         trained = {label: kind for kind, label in enumerate(self.settings.trained_types)}
-        aided = {label for part in solved.parts for label in part.types}
-        new_floor, trained_floor = logit(np.array([floor or FLOOR, floor or self.settings.span_threshold or 0.5]), 1e-9)
+        aided = {}  # each type's lowest logit
+        for part in solved.parts:
+            least = floor or ((self.settings.span_threshold or 0.5) if part.trained else part.floor)
+            aided |= dict.fromkeys(part.types, float(logit(np.array(least), 1e-9)))
         candidates = [
-            [one for one in found if one.logit > (trained_floor if one.span.label in trained else new_floor)]
-            for found in solved.candidates(encoded.pieces, seen, similar, min(new_floor, trained_floor))
+            [one for one in found if one.logit > aided[one.span.label]]
+            for found in solved.candidates(encoded.pieces, seen, similar, min(aided.values()))
         ]
         # A trained type's score is the network's calibrated one, moved as far as its logit was.
         segments = [
@@ -252,7 +254,7 @@ class Tagger:
             priors = iter(logit(np.array(scores), 1e-9).clip(min=np.log(LEAST_PROBABILITY)).tolist())
             for span, total, shift in found:
                 if span.label in trained:
-                    helped = shift > _HELPFUL_SHIFT or total - shift <= trained_floor
+                    helped = shift > _HELPFUL_SHIFT or total - shift <= aided[span.label]
                     chosen[span] = Chosen(float(sigmoid(np.array(next(priors) + shift))), helped)
                 else:
                     chosen[span] = Chosen(float(sigmoid(np.array(total))), True)

@@ -16,7 +16,6 @@ from amn_ner.data_prep.columns import GUIDED_RECORD, Guided, tokenized
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_records
 from amn_ner.memory.sentences import Row
-from amn_ner.memory.solved_types import FLOOR
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.storage.loading import load_model
 from amn_ner.text.comparing import folded
@@ -40,6 +39,7 @@ class Teacher:
 
     def __init__(self, args: Namespace) -> None:
         self.model, _ = load_model(AMNForTokenClassification, args.teacher)
+        self.model.catch_up()
         self.types: list[str] = self.model.tagger().types
         self.seed, self.copies = args.seed, args.swapped_copies
         if self.copies is None:
@@ -77,8 +77,9 @@ class Teacher:
         student.memory = replace(
             student.memory, corrections=corrections.adding([], self.model.memory.corrections.rules)
         )
-        if self.model.config.is_learnt and config.span_threshold:
-            config.span_threshold = FLOOR  # it learns the teacher's probabilities, and so must read them as that does
+        if self.model.config.is_learnt and config.span_threshold and self.model.memory.solved:
+            # It learns the teacher's probabilities, and so must read them as the teacher does.
+            config.span_threshold = max((part.floor for part in self.model.memory.solved.parts), default=0.25)
         if config.head == "span":
             config.overlaps = sorted(map(list, self.overlaps.union(map(tuple, config.overlaps))))
 
@@ -117,7 +118,7 @@ class Teacher:
         return list(map(Guided, tokenized(rows, student.tokenizer, config), answers, self.pieces.values()))
 
     def _label(self, types: Sequence[str], accelerator: Accelerator) -> np.ndarray:
-        self.model.to(accelerator.device).catch_up()
+        self.model.to(accelerator.device)
         tagger, answers = replace(self.model.tagger(), keeps_rivals=True), []
         share = list(enumerate(self.pieces))[accelerator.process_index :: accelerator.num_processes]
         with progress_bar(len(share), "piece") as bar:
