@@ -9,9 +9,10 @@ install: .venv/.dev
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/.dev: .venv/.base
+.venv/.dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
-	touch $@
+	touch .venv/.base $@
 
 demo: .venv/.base
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh

@@ -29,7 +29,7 @@ def test_continuing_adds_a_type_and_keeps_the_old_ones_the_memory_and_correction
     new = [marked(f"{person}在[星河|shop]等朋友。") for person in ("周岚", "唐果", "许一鸣", "林小舟")]
     after = load(train(model_dir, write_jsonl(tmp_path / "new", new), tmp_path / "after", "--max_train_steps", 40))
     assert after.model.config.types == [*ner.model.config.types, "shop"]
-    assert after.list_corrections() == [taught]
+    assert after.list_corrections() == [taught | {"types": ner.model.config.types}]
     assert np.array_equal(
         after.model.memory.sentences.chars[: len(ner.model.memory.sentences.chars)], ner.model.memory.sentences.chars
     )

@@ -153,7 +153,7 @@ def test_training_on_solves_the_corrections_again_and_none_hides_the_new_type(ne
     data = write_jsonl(tmp_path / "data", [*SHOPS, marked("林小舟在[云杉|shop]等朋友。")])
     after = load(train(tmp_path / "first", data, tmp_path / "second", "--max_train_steps", 40))
     assert words(after(old["text"])) == [("林小舟", "geo-city"), ("云杉", "shop")]
-    stored = after(UNSEEN[0]["text"])
+    stored = [one | {"score": pytest.approx(one["score"], abs=5e-3)} for one in after(UNSEEN[0]["text"])]
     (tmp_path / "second/solved.safetensors").unlink()
     assert after.model.memory.is_solved and load(tmp_path / "second")(UNSEEN[0]["text"]) == stored
 

@@ -18,7 +18,7 @@ def contexts(piece, position):
 def test_counts_equal_counting_by_hand_without_the_hidden_rows(rows, piece, first, last):
     first, last = sorted(np.clip([first, last], 0, len(rows)))
     token_ids, tags = np.array([pair for row in rows for pair in row], np.int32).reshape(-1, 2).T
-    counts = TagCounts(token_ids, tags, np.cumsum([0, *map(len, rows)]))
+    counts = TagCounts(token_ids, tags[:, None], np.cumsum([0, *map(len, rows)]))
     expected = np.zeros((len(piece), NUM_CONTEXTS, 4))
     for row in rows[:first] + rows[last:]:
         for there, (_, tag) in enumerate(row):

@@ -19,7 +19,7 @@ from amn_ner.text.records import Record
 from amn_ner.training.categories import UnseenTypes
 from amn_ner.training.type_vectors import read_word_vectors
 
-CATEGORY = ["--recipe", "paper", "--retriever", "category", "--max_train_steps", 40, "--checkpointing_steps", 30]
+CATEGORY = ["--recipe", "paper", "--retriever", "category", "--max_train_steps", 80, "--checkpointing_steps", 70]
 MIXED = [*STORIES[::2], *(marked(f"[{name}|人名]在开会。") for name in ("周岚", "唐果", "许一鸣", "林小舟"))]
 VECTORS = "3 2\n西安 1 2 \n周 4 0 \n岚 0 2 \n"
 
@@ -69,7 +69,7 @@ def test_no_training_piece_is_told_by_a_classifier_that_trained_on_it(category, 
 
 
 def test_a_category_run_resumes_to_the_same_model_and_history(category, encoder, mixed, unseen, tmp_path, caplog):
-    flags = ["--validation_file", unseen, "--resume_from_checkpoint", category / "checkpoint-30"]
+    flags = ["--validation_file", unseen, "--resume_from_checkpoint", category / "checkpoint-70"]
     train(encoder, mixed, tmp_path, *CATEGORY, *flags)
     assert "Resuming" in caplog.text and "type classifier" not in caplog.text
     for name in ("model.safetensors", "config.json"):

@@ -3,6 +3,8 @@ import subprocess
 from helpers import AMN_NER, first_snippet, marked, run_without_package, train_flags
 from mock_hub import READ_TOKEN, Repo
 
+from amn_ner.storage.endpoint import ENDPOINT_FILES
+
 INHERITED = """
 from transformers import AutoModelForTokenClassification, pipeline
 ner = pipeline("ner", model=sys.argv[1], trust_remote_code=True)
@@ -30,7 +32,9 @@ def test_training_pushes_one_private_commit_of_the_model_alone(hub, encoder, sto
     assert err.index("publishing the model publishes them") < err.index("Training on")
     repo = hub.repos["model", "me/mine"]
     assert (repo.private, repo.commits) == (True, 1)
-    assert set(repo.files) == {path.name for path in (tmp_path / "mine").glob("[!.]*") if path.is_file()}
+    assert set(repo.files) - set(ENDPOINT_FILES) == {
+        path.name for path in (tmp_path / "mine").glob("[!.]*") if path.is_file()
+    }
 
 
 def test_a_stranger_runs_the_pushed_card_with_its_corrections(hub, ner, tmp_path):
@@ -67,7 +71,7 @@ def test_the_inherited_ways_to_push_act_as_the_command_does(hub, trained, tmp_pa
         f"me/{name}": (name != "public", 1) for name in ("pipeline", "model", "saved", "public")
     }
     for (_, name), repo in hub.repos.items():
-        assert set(repo.files) == {path.name for path in trained.glob("[!.]*")}
+        assert set(repo.files) - set(ENDPOINT_FILES) == {path.name for path in trained.glob("[!.]*")}
         assert f'model="{name}"' in repo.files["README.md"].decode()
 
 
