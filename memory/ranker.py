@@ -1,8 +1,11 @@
 """A logistic model, shared by all types, that turns a span's features into its probability."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 _MOST_STEPS = 25
+_RATES = np.geomspace(0.01, 1, 15)[:, None]
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -13,19 +16,53 @@ def logit(probabilities: np.ndarray, least: float) -> np.ndarray:
     return np.log(probabilities.clip(min=least)) - np.log((1 - probabilities).clip(min=least))
 
 
+class Selection(NamedTuple):
+    """People teach the texts that a network gets wrong. Taken for a fair sample, those say that it is never right.
+
+    So the likelihood is that of a text given that it was taught, where one without a mistake is taught at a lower rate.
+    That rate is fitted too.
+
+    Attributes:
+        texts: The number of each span's text.
+        found: Whether the network found each span.
+        open: For each text, whether these spans alone decide if the network made a mistake in it.
+    """
+
+    texts: np.ndarray
+    found: np.ndarray
+    open: np.ndarray
+
+    def correction(self, logits: np.ndarray, right: np.ndarray) -> tuple[float, np.ndarray]:
+        """What it adds to the loss, and to the slope by each logit."""
+        count = len(self.open)
+        spotless = (self.open & (np.bincount(self.texts, self.found != right, count) == 0)).sum()
+        chance = self.open * np.exp(-np.bincount(self.texts, np.logaddexp(0, logits) - self.found * logits, count))
+        taught = 1 - (1 - _RATES) * chance
+        losses = np.log(taught).sum(1) - spotless * np.log(_RATES[:, 0])
+        best = losses.argmin()
+        return float(losses[best]), (1 - 1 / taught[best])[self.texts] * (self.found - sigmoid(logits))
+
+
 def fit(
-    features: np.ndarray, offsets: np.ndarray, right: np.ndarray, start: np.ndarray, pull: np.ndarray | float
+    features: np.ndarray,
+    offsets: np.ndarray,
+    right: np.ndarray,
+    start: np.ndarray,
+    pull: np.ndarray | float,
+    selection: Selection | None = None,
 ) -> np.ndarray:
     """The weights for `sigmoid(offsets + features @ weights)`, pulled back toward `start`. By Newton's method."""
 
     def loss(weights: np.ndarray) -> float:
         logits = offsets + features @ weights
-        return float((np.logaddexp(0, logits) - right * logits).sum() + (pull * (weights - start) ** 2).sum() / 2)
+        plain = float((np.logaddexp(0, logits) - right * logits).sum() + (pull * (weights - start) ** 2).sum() / 2)
+        return plain + (selection.correction(logits, right)[0] if selection else 0)
 
     weights, least = start, loss(start)
     for _ in range(_MOST_STEPS):
-        probabilities = sigmoid(offsets + features @ weights)
-        slope = features.T @ (probabilities - right) + pull * (weights - start)
+        probabilities = sigmoid(logits := offsets + features @ weights)
+        errors = probabilities - right + (selection.correction(logits, right)[1] if selection else 0)
+        slope = features.T @ errors + pull * (weights - start)
         curvature = (features.T * (probabilities * (1 - probabilities))) @ features + pull * np.eye(len(start))
         step = np.linalg.solve(curvature, slope)
         while (reached := loss(weights - step)) > least and np.abs(step).max() > 1e-6:

@@ -16,7 +16,7 @@ from .arrays import NOTHING_HIDDEN
 from .candidates import Spans, as_scores, score_features, shape_features, strength, suggested
 from .examples import Example, Seen, laid_out
 from .mentions import StringCounts
-from .ranker import fit, logit, sigmoid
+from .ranker import Selection, fit, logit, sigmoid
 from .ranker_start import FOR_NEW_TYPES, FOR_TRAINED_TYPES
 from .ridge import MOST_EXACT, Exact, Unit, through_centres
 
@@ -26,6 +26,7 @@ _FOUND = 0.4  # from this probability, the network counts as having found a span
 _LOWEST_FLOOR, _HIGHEST_FLOOR, _LABELS_AT_HALF_FLOOR = 0.1, 0.25, 25
 _RIDGE_FOR_NEW, _RIDGE_FOR_TRAINED = 0.016, 0.1
 _PULL = 3.0  # how firmly the ranker's weights stay near their start
+_PULL_FOR_TRAINED, _PULL_ON_SCALE = 10.0, 2.0  # chosen on the sentences that a CLUENER model held out of its training
 # Added to the logit of a string that the network missed in a taught text. Noisy labels would fit about 0, but a user
 # expects not to see the same mistake again, and up to here that costs no F1.
 _REPEAT_LEAN = 1.5
@@ -82,12 +83,22 @@ class SolvedTypes:
         left_out, centres, weights = self.left_out_scores()
         spans, features, unaided, _ = self.describe_examples(left_out)
         right = spans.look_up(self.labels, np.ones(len(self.labels.starts)))
-        ranker = fit(features, unaided, right, np.array(FOR_TRAINED_TYPES if self.trained else FOR_NEW_TYPES), _PULL)
+        if self.trained:
+            ranker = _fit_beside_network(features, unaided, right, self._selection(spans, unaided))
+        else:
+            ranker = fit(features, unaided, right, np.array(FOR_NEW_TYPES), _PULL)
         logits, (starts, ends, _), count = unaided + features @ ranker, self.labels, len(self.types)
         retyped = Spans(starts.repeat(count), ends.repeat(count), np.tile(np.arange(count), len(starts)))
         strengths = strength(left_out, retyped).reshape(-1, count).astype(np.float32)
         notable = sigmoid(logits) > 0.05
         self.fitted = Fitted(centres, weights, ranker, spans.keys()[notable], logits[notable], strengths)
+
+    def _selection(self, spans: Spans, unaided: np.ndarray) -> Selection:
+        """A text with a label that is no candidate has a mistake in any case."""
+        first_characters = self.layout[1][self.units[:, 0]]
+        beyond = self.labels.only(self.labels.look_up(spans, np.ones(len(spans.starts))) == 0)
+        texts, settled = (first_characters.searchsorted(one.starts, side="right") - 1 for one in (spans, beyond))
+        return Selection(texts, sigmoid(unaided) > _FOUND, np.bincount(settled, minlength=len(self.units)) == 0)
 
     def left_out_scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The scores that each example gets from the others, with the solution's centres and weights."""
@@ -225,3 +236,11 @@ class SolvedTypes:
         density = np.zeros((len(self.types), len(logs)))
         np.add.at(density, kinds, np.exp(-((logs - np.log(ends - starts)[:, None]) ** 2) / 0.3))
         return np.log((density + 1) / (np.bincount(kinds, minlength=len(self.types))[:, None] + 3))
+
+
+def _fit_beside_network(features: np.ndarray, unaided: np.ndarray, right: np.ndarray, chosen: Selection) -> np.ndarray:
+    """In its own domain a network needs less help than the start gives, so the start's scale is fitted too."""
+    start = np.array(FOR_TRAINED_TYPES)
+    pull = np.append(np.full(len(start), _PULL_FOR_TRAINED), _PULL_ON_SCALE)
+    weights = fit(np.column_stack([features, features @ start]), unaided, right, np.append(start, 0), pull, chosen)
+    return weights[:-1] + weights[-1] * start

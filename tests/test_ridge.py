@@ -5,6 +5,7 @@ import pytest
 
 from amn_ner.memory import ridge
 from amn_ner.memory.kernel import Characters, kernel
+from amn_ner.memory.ranker import Selection, fit, sigmoid
 from amn_ner.memory.ridge import Exact, Unit, through_centres
 
 RIDGE = 0.05
@@ -61,3 +62,14 @@ def test_a_solve_through_centres_leaves_out_a_units_labels_and_its_centres(units
     for own in owners == np.arange(len(units))[:, None]:
         centres = solution.centres[~own[solution.centres]]
         assert solution.left_out[own] == pytest.approx(similar[own][:, centres] @ weights(~own, centres), abs=2e-3)
+
+
+def test_teaching_only_the_mistakes_does_not_make_a_calibrated_network_seem_wrong():
+    generator, texts = np.random.default_rng(0), np.arange(9000) // 3
+    logits = generator.normal(0, 3, len(texts))
+    right = generator.random(len(texts)) < sigmoid(logits)
+    taught = (np.bincount(texts, right != (logits > 0)) > 0)[texts]
+    texts, logits, right = np.unique(texts[taught], return_inverse=True)[1], logits[taught], right[taught]
+    selection = Selection(texts, logits > 0, np.ones(texts.max() + 1, bool))
+    naive, aware = (fit(logits[:, None], logits, right, np.zeros(1), 1.0, one)[0] for one in (None, selection))
+    assert naive < -0.5 and abs(aware) < 0.1
