@@ -64,7 +64,7 @@ def alone(args: argparse.Namespace, texts: Sequence[str]) -> None:
     python, export, dev = args.work / "alone/bin/python", exported(args.small), args.work / "dev.txt"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", args.work / "alone"], check=True)
-        packages = "numpy", "onnxruntime", "tokenizers", "safetensors"
+        packages = "numpy", "onnxruntime", "safetensors"
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
     seconds, peak, printed = process(python, "-I", "-c", ALONE, export, dev, len(texts))
     first = statistics.median(process(python, "-I", "-c", ALONE, export, dev, 1)[0] for _ in range(3))
@@ -81,6 +81,9 @@ def warm(args: argparse.Namespace, texts: Sequence[str]) -> None:
     ner, graph = load_pipeline(str(exported(args.work / "ours"))), args.work / "bare.onnx"
     model = onnx.load(ner.model.graph.path)
     last = [node.output[0] for node in model.graph.node if node.op_type == "LayerNormalization"][-1]
+    for node in model.graph.node:  # the tracer may take the batch's size and length from any input that has them
+        if node.op_type == "Shape" and node.input[0] in ("counts", "is_text"):
+            node.input[0] = "input_ids"
     onnx.save(onnx.utils.Extractor(model).extract_model(["input_ids", "attention_mask"], [last]), graph)
     session, ordered = open_session(graph, None), sorted(texts, key=len)
 

@@ -114,7 +114,7 @@ def _standalone(name: str, packages: Sequence[str]) -> str:
     entry = json.dumps(f"{name.rpartition('/')[2]}/{STANDALONE_FILE}", ensure_ascii=False)
     return (
         f"This export needs no torch: only Python {OLDEST_PYTHON} or later, a copy of this folder, and "
-        f"`pip install numpy tokenizers safetensors {' '.join(packages)}`.\n\n"
+        f"`pip install numpy safetensors {' '.join(packages)}`. To save it again, add `huggingface_hub`.\n\n"
         f'```python\nfrom runpy import run_path\n\nner = run_path({entry})["ner"]\n'
         f'print(ner("{_EXAMPLES[0]}"))\n```\n\n'
     )

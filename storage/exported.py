@@ -1,4 +1,4 @@
-"""An export, opened with numpy, onnxruntime, tokenizers and safetensors alone."""
+"""An export, opened with numpy, onnxruntime and safetensors alone."""
 
 import json
 from collections.abc import Mapping
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer
 
 from ..tagging.calls import Calls
 from ..tagging.onnx_backend import OnnxBackend
 from ..tagging.tagger import Tagger
+from ..text.characters import CharacterTokenizer
 from ..text.settings import Settings, check_format_version
 from .folder import CONFIG_FILE, GRAPH_FILE, TOKENIZER_FILES, WEIGHTS_FILE, read_whole
 from .stored import Stored
@@ -44,10 +44,7 @@ class ExportedModel(Stored):
     def __init__(self, folder: Path, threads: int | None) -> None:
         self.name_or_path, self.config = str(folder), PlainConfig(json.loads((folder / CONFIG_FILE).read_bytes()))
         self._tokenizer_files = {name: (folder / name).read_bytes() for name in TOKENIZER_FILES}
-        self.tokenizer = Tokenizer.from_buffer(self._tokenizer_files[TOKENIZER_FILES[0]])
-        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is five characters
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        self.tokenizer = CharacterTokenizer(self._tokenizer_files[TOKENIZER_FILES[0]])
         self.read_memory(folder / WEIGHTS_FILE, lambda name: next(folder.glob(name), None))
         self.graph = OnnxBackend(folder / GRAPH_FILE, threads)
 
@@ -59,10 +56,7 @@ class ExportedModel(Stored):
         return model
 
     def tagger(self) -> Tagger:
-        return Tagger(self.config, self._tokenize, self.graph, self.memory)
-
-    def _tokenize(self, texts: list[str]) -> list[list[int]]:
-        return [self.tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+        return Tagger(self.config, self.tokenizer, self.graph, self.memory)
 
     def state_dict(self) -> dict[str, Any]:
         """The weights are all in the graph."""

@@ -23,6 +23,7 @@ from helpers import (
 
 from amn_ner import AMNForTokenClassification, AMNPipeline
 from amn_ner.storage.exporting import export_model
+from amn_ner.text.characters import CharacterTokenizer
 
 TAUGHT = marked("[云杉|人名]去[星河|geo-city]")
 TEXTS = [item["text"] for item in [STORIES[0], *UNSEEN]] + ["周", "朋友在等云杉。", TAUGHT["text"], "唐果住在杭州" * 20]
@@ -35,7 +36,7 @@ print(json.dumps(pipeline("token-classification", model=sys.argv[1], trust_remot
 """
 NO_TORCH = """
 import json
-sys.modules.update(dict.fromkeys("torch transformers torchcrf onnx onnxscript".split()))
+sys.modules.update(dict.fromkeys("torch transformers tokenizers torchcrf onnx onnxscript".split()))
 """
 TEACHING = """
 ner.remember(json.loads(sys.argv[1]))
@@ -119,7 +120,7 @@ def test_the_cards_snippet_tags_teaches_erases_and_saves_without_torch(folders, 
     assert AMNPipeline(model, model.tokenizer)([lesson["text"], *TEXTS], explain=True) == rounded(found)
 
 
-def test_tagging_needs_only_the_four_packages_and_the_commands_need_no_torch(folders, tmp_path):
+def test_tagging_needs_only_three_packages_and_the_commands_need_no_torch(folders, tmp_path):
     fewer = 'sys.modules.update(dict.fromkeys(["huggingface_hub", "filelock", "packaging"]))\n'
     snippet = first_snippet((folders / "int8/README.md").read_text("utf-8")).replace("int8/", f"{folders}/int8/")
     run_without_package(NO_TORCH + fewer + snippet, cwd=tmp_path)
@@ -150,3 +151,8 @@ def test_the_papers_network_is_exported_with_its_second_pass(encoder, stories, t
         for one in entities:  # equal weights come in any order
             one["evidence"] = [item["weight"] for item in one["evidence"]]
     assert any(found) and exported == rounded(found)
+
+
+def test_an_export_reads_every_character_as_the_tokenizers_package_does(ner, trained):
+    text = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x10500), 0x1F600])) + "[SEP]"
+    assert CharacterTokenizer((trained / "tokenizer.json").read_bytes())([text]) == ner.tagger.tokenize([text])
