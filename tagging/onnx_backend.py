@@ -12,13 +12,14 @@ from .backend import Scores
 from .decoding import Transitions
 
 # Rounding to 8 bits makes much of a small difference, so a piece's padding must not depend on its batch.
-_LIMITS = BatchLimits(pieces=32, tokens=1024, padding_step=4, workers=2)
+_LIMITS = BatchLimits(pieces=32, tokens=640, padding_step=4, workers=2)
 
 
 def open_session(path: str | Path, threads: int | None) -> Any:
     runtime = import_extra("onnxruntime", "onnx")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads or 0
+    options.enable_mem_pattern = False  # it would keep a block of RAM for each shape of batch
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would slow the others
     # That fused operator takes three times as long as its parts.
