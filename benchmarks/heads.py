@@ -98,6 +98,6 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--only", nargs="+", choices=RUNS, default=RUNS)
     parser.add_argument("--heads", nargs="+", choices=("crf", "span"), default=("span", "crf"))
-    parser.add_argument("--types", nargs="+", type=int, default=(20, 40, 200), help="multiples of ten")
+    parser.add_argument("--types", nargs="+", type=int, default=(20, 40, 80, 200), help="multiples of ten")
     args = parser.parse_args()
     parts[args.part](args)

@@ -11,7 +11,7 @@ from amn_ner.text.settings import Settings
 
 logger = logging.getLogger("amn_ner")
 _STRAY_SHARE = 0.005  # so few overlaps are slips of the labellers
-_MOST_CRF_TYPES = 40  # where the CRF's step falls behind, in docs/results.md
+_MOST_CRF_TYPES = 30  # the CRF's step is level at 20 and well behind at 40, in docs/results.md
 
 
 def choose_head(
