@@ -1,5 +1,6 @@
 """Runs an export's whole network on onnxruntime's CPU back end."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from .backend import Scores
 from .decoding import Transitions
 
 # Rounding to 8 bits makes much of a small difference, so a piece's padding must not depend on its batch.
-_LIMITS = BatchLimits(pieces=32, tokens=640, padding_step=4, workers=2)
+_LIMITS = BatchLimits(pieces=32, tokens=640, padding_step=2, workers=2)
 
 
 def open_session(path: str | Path, threads: int | None) -> Any:
@@ -32,8 +33,10 @@ class OnnxBackend:
     """The graph's inputs are named after a `Reading`'s fields, and its outputs after those of `Scores`."""
 
     def __init__(self, path: str | Path, threads: int | None = None) -> None:
-        self.path, self.session = Path(path).resolve(), open_session(path, threads)
-        self.batch_limits = _LIMITS._replace(workers=1) if threads == 1 else _LIMITS
+        threads = threads or os.cpu_count() or 1
+        self.batch_limits = _LIMITS._replace(workers=min(_LIMITS.workers, threads))
+        # Each worker computes too, and with more threads than cores they spin while they wait for each other.
+        self.path, self.session = Path(path).resolve(), open_session(path, threads - self.batch_limits.workers + 1)
         self._inputs = [one.name for one in self.session.get_inputs()]
         self._outputs = [one.name for one in self.session.get_outputs()]
 
