@@ -1,13 +1,17 @@
 """Which unlabelled texts are most worth a person's time."""
 
 import heapq
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..text.comparing import folded
 from ..text.records import Record
 from .tagger import Entity, Tagger
 
+Doubt = tuple[str, str]  # a name or its edge, and a type
 _FAINT = 0.03  # the least probable span that still counts as a doubt
+_LEFT_OF_DOUBT = 0.3  # its worth, once another chosen text has the same
 _FIXED_COST = 10  # of labelling any text, in characters
 _NEAR_DUPLICATE = 0.6  # the share of a text's character pairs that another also has
 _EMPTY_TURN = 5  # every fifth choice is a text in which nothing was found, since a blind spot shows no doubt
@@ -23,22 +27,28 @@ def suggest(tagger: Tagger, records: Sequence[Record], count: int) -> list[tuple
         if key and not memory.corrections.has_text(record.text) and not memory.sentences.rows_of(record.text)
     ]
     texts = [record.text for record in pool]
-    chosen = [
-        pool[number]
-        for number in choose(texts, tagger.tag(texts, floor=_FAINT), count, list(memory.corrections.taught))
-    ]
+    chosen = [pool[number] for number in choose(texts, guess(tagger, texts), count, list(memory.corrections.taught))]
     return list(zip(chosen, tagger.tag([record.text for record in chosen]), strict=True))
 
 
+def guess(tagger: Tagger, texts: Sequence[str]) -> list[list[Entity]]:
+    """Every span that might be an entity. Two that compete are a doubt too."""
+    return replace(tagger, keeps_rivals=True).tag(texts, floor=_FAINT)
+
+
 def choose(texts: Sequence[str], guesses: Sequence[Sequence[Entity]], count: int, known: Sequence[str]) -> list[int]:
-    """The numbers of the texts with most doubt for their length, in names that no earlier choice has."""
-    covered: set[str] = set()
+    """The numbers of the texts with most doubt for their length: doubt that others share, and no earlier choice has."""
+    doubts, covered = list(map(_doubts, texts, guesses)), Counter[Doubt]()
+    shared = defaultdict[Doubt, float](float)
+    for own in doubts:
+        for doubt, size in own.items():
+            shared[doubt] += size
 
     def worth(number: int) -> float:
-        doubts = {
-            one["word"]: one["score"] * (1 - one["score"]) for one in guesses[number] if one["word"] not in covered
-        }
-        return sum(doubts.values()) / (len(texts[number]) + _FIXED_COST)
+        total = sum(
+            (size * shared[doubt]) ** 0.5 * _LEFT_OF_DOUBT ** covered[doubt] for doubt, size in doubts[number].items()
+        )
+        return total / (len(texts[number]) + _FIXED_COST)
 
     def best_first(numbers: Sequence[int]) -> Iterator[int]:
         # A text's worth only falls, so it need be renewed only when it comes to the top.
@@ -63,8 +73,19 @@ def choose(texts: Sequence[str], guesses: Sequence[Sequence[Entity]], count: int
             break
         chosen.append(number)
         taken.append(_pairs(texts[number]))
-        covered.update(one["word"] for one in guesses[number])
+        covered.update(doubts[number].keys())
     return chosen
+
+
+def _doubts(text: str, guesses: Sequence[Entity]) -> dict[Doubt, float]:
+    """A label also teaches its edges, which many more texts share than its name. Chosen on draws from train."""
+    doubts = defaultdict[Doubt, float](float)
+    for one in guesses:
+        start, end = one["start"], one["end"]
+        edges = text[start], text[end - 1], text[max(start - 1, 0) : start + 1], text[end - 1 : end + 1]
+        for part in dict.fromkeys((one["word"], *edges)):
+            doubts[part, one["entity_group"]] += one["score"] * (1 - one["score"])
+    return doubts
 
 
 def _pairs(text: str) -> set[str]:

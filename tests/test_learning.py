@@ -150,13 +150,21 @@ def test_suggest_gives_new_texts_once_with_their_ids_and_entities(model, cli, tm
     assert any(one["entities"] for one in chosen)
 
 
+def guessed(text, start, end, score):
+    return {"word": text[start:end], "start": start, "end": end, "entity_group": "人名", "score": score}
+
+
+def test_a_doubt_that_other_texts_share_comes_first_and_then_gives_way():
+    texts = ["云杉很忙", "周岚来了", "周平走吧", "周青在吗"]
+    assert choose(texts, [[guessed(text, 0, 2, 0.5)] for text in texts], 2, []) == [1, 0]
+
+
 def test_doubt_comes_first_and_a_text_without_entities_gets_its_turn():
     texts = [chr(0x4E00 + number) * 5 for number in range(9)]
     guesses = [
-        [{"word": text, "score": score}]
-        for text, score in zip(texts, [0.99, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95], strict=False)
+        [guessed(text, 0, 5, score)] for text, score in zip(texts, [0.99, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95], strict=False)
     ]
-    guesses += [[], [{"word": texts[1], "score": 0.45}]]
+    guesses += [[], []]
     assert choose(texts, guesses, 6, []) == [1, 2, 3, 4, 7, 5]
 
 

@@ -26,7 +26,7 @@ from amn_ner.training.encoder import (
     token_settings,
 )
 
-ENOUGH_TO_TRAIN = 2000  # entities: where `train` draws ahead, in docs/results.md
+ENOUGH_TO_TRAIN = 1000  # entities: where `train` draws ahead, in docs/results.md
 _LONGEST_PIECE, _OVERLAP = 128, 48
 
 

@@ -5,10 +5,9 @@ from collections import deque
 
 from amn_ner.serving.labelling.labels import Labels
 from amn_ner.serving.labelling.passages import Passages
-from amn_ner.tagging.suggesting import choose
+from amn_ner.tagging.suggesting import choose, guess
 from amn_ner.tagging.tagger import Entity, Tagger
 
-_FAINT = 0.03  # the least probable span that counts as a doubt
 _ROUND, _STEP = 4000, 200  # characters scored for each new model, and between two looks for new labels
 _KEPT = 100  # the latest scored texts, since an earlier model's doubts go stale
 _TURNS = 5  # one turn in so many goes to a text in which nothing was found
@@ -44,7 +43,7 @@ class Chooser:
                 self._characters_left -= len(batch[key])
         if batch:
             older = [(key, found) for key, found in self._guesses.items() if key not in done and key not in batch]
-            scored = zip(batch, tagger.tag(list(batch.values()), floor=_FAINT), strict=True)
+            scored = zip(batch, guess(tagger, list(batch.values())), strict=True)
             self._guesses = dict([*older, *scored][-_KEPT:])
         return bool(batch)
 
