@@ -233,7 +233,7 @@ class Tagger:
     ) -> list[dict[Span, Chosen]]:
         """The network's choices stand for the types that no taught text was labelled for."""
         trained = {label: kind for kind, label in enumerate(self.settings.trained_types)}
-        aided = {}  # each type's lowest logit
+        aided: dict[str, float] = {}  # each type's lowest logit
         for part in solved.parts:
             least = floor or ((self.settings.span_threshold or 0.5) if part.trained else part.floor)
             aided |= dict.fromkeys(part.types, float(logit(np.array(least), 1e-9)))
