@@ -193,10 +193,14 @@ def test_of_very_many_texts_only_a_sample_is_scored(desk):
 
 def test_hard_texts_take_turns_with_ordinary_ones_and_blind_spots():
     scores = {"甲甲": 0.52, "乙乙": 0.55, "丙丙": 0.999, "丁丁": 0.999, "戊戊": 0.0001, "己己": 0.999}
-    tagger = Mock(types=["人名"], tag=lambda texts, floor: [[{"word": one, "score": scores[one]}] for one in texts])
+    span = {"start": 0, "end": 2, "entity_group": "人名"}
     labels = Mock(records={}, notes=Notes())
     chooser = Chooser(passages := Passages(map(Record, scores)), labels)
-    chooser.score_more(tagger)
+    with patch(
+        "amn_ner.serving.labelling.choosing.guess",
+        lambda _, texts: [[span | {"word": one, "score": scores[one]}] for one in texts],
+    ):
+        chooser.score_more(Mock(types=["人名"]))
 
     def choice(turn):
         labels.records = {str(number): Record("已标") for number in range(turn - 1)}
