@@ -23,7 +23,7 @@ from .ridge import MOST_EXACT, Exact, Unit, through_centres
 LEAST_PROBABILITY = 0.005  # a network is never taken to be surer than this
 _FOUND = 0.4  # from this probability, the network counts as having found a span
 # These were chosen on draws from the corpora's training parts, such as those of `python benchmarks ranker`.
-_LOWEST_FLOOR, _HIGHEST_FLOOR, _LABELS_AT_HALF_FLOOR = 0.1, 0.25, 25
+_LOWEST_FLOOR, HIGHEST_FLOOR, _LABELS_AT_HALF_FLOOR = 0.1, 0.25, 25
 _RIDGE_FOR_NEW, _RIDGE_FOR_TRAINED = 0.016, 0.1
 _PULL = 3.0  # how firmly the ranker's weights stay near their start
 _PULL_FOR_TRAINED, _PULL_ON_SCALE = 10.0, 2.0  # chosen on the sentences that a CLUENER model held out of its training
@@ -195,7 +195,7 @@ class SolvedTypes:
     def floor(self) -> float:
         """The least probability of an entity, if only the memory knows these types. Few labels make all unsure."""
         count = len(self.labels.starts)
-        return max(_HIGHEST_FLOOR * count / (count + _LABELS_AT_HALF_FLOOR), _LOWEST_FLOOR)
+        return max(HIGHEST_FLOOR * count / (count + _LABELS_AT_HALF_FLOOR), _LOWEST_FLOOR)
 
     @cached_property
     def layout(self) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from amn_ner.data_prep.columns import GUIDED_RECORD, Guided, tokenized
 from amn_ner.data_prep.options import ReadOptions
 from amn_ner.data_prep.reading import read_records
 from amn_ner.memory.sentences import Row
+from amn_ner.memory.solved_types import HIGHEST_FLOOR
 from amn_ner.modeling_amn import AMNForTokenClassification
 from amn_ner.storage.loading import load_model
 from amn_ner.text.comparing import folded
@@ -79,7 +80,7 @@ class Teacher:
         )
         if self.model.config.is_learnt and config.span_threshold and self.model.memory.solved:
             # It learns the teacher's probabilities, and so must read them as the teacher does.
-            config.span_threshold = max((part.floor for part in self.model.memory.solved.parts), default=0.25)
+            config.span_threshold = max((part.floor for part in self.model.memory.solved.parts), default=HIGHEST_FLOOR)
         if config.head == "span":
             config.overlaps = sorted(map(list, self.overlaps.union(map(tuple, config.overlaps))))
 
