@@ -33,7 +33,7 @@ def suggest(tagger: Tagger, records: Sequence[Record], count: int) -> list[tuple
 
 def guess(tagger: Tagger, texts: Sequence[str]) -> list[list[Entity]]:
     """Every span that might be an entity. Two that compete are a doubt too."""
-    return replace(tagger, keeps_rivals=True).tag(texts, floor=_FAINT)
+    return replace(tagger, floor=_FAINT).tag(texts)
 
 
 def choose(texts: Sequence[str], guesses: Sequence[Sequence[Entity]], count: int, known: Sequence[str]) -> list[int]:

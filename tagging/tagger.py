@@ -62,14 +62,14 @@ class Tagger:
 
     Attributes:
         tokenize: Gives each text's token ids, one for each character.
-        keeps_rivals: Give every span above the floor, also where it overlaps a likelier one.
+        floor: Give every span above this probability, also where it overlaps a likelier one.
     """
 
     settings: Settings
     tokenize: Callable[[list[str]], list[list[int]]]
     backend: Backend
     memory: Memory
-    keeps_rivals: bool = False
+    floor: float | None = None
 
     @property
     def types(self) -> list[str]:
@@ -77,16 +77,10 @@ class Tagger:
         trained = self.settings.trained_types
         return [*trained, *sorted(self.memory.corrections.types.difference(trained))]
 
-    def tag(
-        self, texts: Sequence[str], explain: bool = False, batch_size: int | None = None, floor: float | None = None
-    ) -> list[list[Entity]]:
-        """Each text's entities in order, as `{"entity_group", "score", "word", "start", "end", "evidence"?}`.
-
-        Args:
-            floor: Go down to spans of this probability, instead of the model's own threshold.
-        """
+    def tag(self, texts: Sequence[str], explain: bool = False, batch_size: int | None = None) -> list[list[Entity]]:
+        """Each text's entities in order, as `{"entity_group", "score", "word", "start", "end", "evidence"?}`."""
         if not self.memory.is_solved:
-            return self.solved().tag(texts, explain, batch_size, floor)
+            return self.solved().tag(texts, explain, batch_size)
         for text in texts:
             check_text(text)
         plains, habits = list(map(plain, texts)), self._habits()
@@ -94,7 +88,7 @@ class Tagger:
         strings = [plains[index].text[piece.start : piece.end] for index, piece in pieces]
         results: list[dict[Span, Found]] = [{} for _ in texts]
         for batch, encoded in self._encoded(strings, batch_size, self._solution is not None):
-            for number, found in zip(batch, self._decode(encoded, explain, floor), strict=True):
+            for number, found in zip(batch, self._decode(encoded, explain), strict=True):
                 index, piece = pieces[number]
                 for span, value in found.items():
                     if piece.owns(span := span.shifted(piece.start)) and (
@@ -173,17 +167,17 @@ class Tagger:
             layers,
         )
 
-    def _decode(self, encoded: Encoded, explain: bool, floor: float | None) -> list[dict[Span, Found]]:
+    def _decode(self, encoded: Encoded, explain: bool) -> list[dict[Span, Found]]:
         """Each piece's entities, with offsets into the piece."""
         settings, solved = self.settings, self._solution
         aided = [label for part in solved.parts for label in part.types] if solved else []
         chosen: list[dict[Span, Chosen]] = [{} for _ in encoded.pieces]
         if set(settings.trained_types).difference(aided):
-            chosen = self._by_network(encoded, floor)
+            chosen = self._by_network(encoded)
         if solved:
             seen = [Seen(directions(layers, solved.centre), found) for _, layers, found in self._looked_at(encoded)]
             similar = solved.similarities(seen)
-            chosen = self._by_memory(solved, encoded, seen, similar, chosen, floor)
+            chosen = self._by_memory(solved, encoded, seen, similar, chosen)
         offsets = np.cumsum([0, *map(len, encoded.pieces)])
 
         def evidence(row: int, span: Span, helped: bool) -> list[dict[str, Any]]:
@@ -204,18 +198,18 @@ class Tagger:
             for row, found in enumerate(chosen)
         ]
 
-    def select(self, encoded: Encoded, floor: float | None = None) -> list[list[Segment]]:
+    def select(self, encoded: Encoded) -> list[list[Segment]]:
         """The trained head's own entities."""
         types = self.settings.types
 
         def may_overlap(*pair: Segment) -> bool:
             spans = (Span(start, end, types[kind]) for start, end, kind in pair)
-            return self.keeps_rivals or relation(*spans) in self._overlaps
+            return self.floor is not None or relation(*spans) in self._overlaps
 
-        return select(self.settings, encoded.readings, encoded.matches, floor, may_overlap)
+        return select(self.settings, encoded.readings, encoded.matches, self.floor, may_overlap)
 
-    def _by_network(self, encoded: Encoded, floor: float | None) -> list[dict[Span, Chosen]]:
-        types, paths = self.settings.types, self.select(encoded, floor)
+    def _by_network(self, encoded: Encoded) -> list[dict[Span, Chosen]]:
+        types, paths = self.settings.types, self.select(encoded)
         scores = encoded.readings(self.settings.temperature).probabilities(paths)
         return [
             {Span(start, end, types[kind]): Chosen(score) for (start, end, kind), score in zip(*pair, strict=True)}
@@ -229,13 +223,12 @@ class Tagger:
         seen: Sequence[Seen],
         similar: np.ndarray,
         unaided: Sequence[Mapping[Span, Chosen]],
-        floor: float | None,
     ) -> list[dict[Span, Chosen]]:
         """The network's choices stand for the types that no taught text was labelled for."""
         trained = {label: kind for kind, label in enumerate(self.settings.trained_types)}
         aided: dict[str, float] = {}  # each type's lowest logit
         for part in solved.parts:
-            least = floor or ((self.settings.span_threshold or 0.5) if part.trained else part.floor)
+            least = self.floor or ((self.settings.span_threshold or 0.5) if part.trained else part.floor)
             aided |= dict.fromkeys(part.types, float(logit(np.array(least), 1e-9)))
         candidates = [
             [one for one in found if one.logit > aided[one.span.label]]
@@ -265,7 +258,7 @@ class Tagger:
     def may_overlap(self, left: Span, right: Span) -> bool:
         both_trained = left.label in self._trained and right.label in self._trained
         return (
-            self.keeps_rivals
+            self.floor is not None
             or self.shows(left, right)
             or (not both_trained and self.memory.corrections.may_overlap(left, right))
         )

@@ -120,14 +120,14 @@ class Teacher:
 
     def _label(self, types: Sequence[str], accelerator: Accelerator) -> np.ndarray:
         self.model.to(accelerator.device)
-        tagger, answers = replace(self.model.tagger(), keeps_rivals=True), []
+        tagger, answers = replace(self.model.tagger(), floor=_LEAST_PROBABILITY), []
         share = list(enumerate(self.pieces))[accelerator.process_index :: accelerator.num_processes]
         with progress_bar(len(share), "piece") as bar:
             for first in range(0, len(share), _PIECES_AT_ONCE):
                 numbers, texts = zip(*share[first : first + _PIECES_AT_ONCE], strict=True)
                 answers += [
                     (number, one["start"], one["end"], types.index(one["entity_group"]), one["score"])
-                    for number, found in zip(numbers, tagger.tag(texts, floor=_LEAST_PROBABILITY), strict=True)
+                    for number, found in zip(numbers, tagger.tag(texts), strict=True)
                     for one in found
                 ]
                 bar.update(len(texts))
