@@ -100,6 +100,8 @@ class Teacher:
         found = hashlib.sha256(repr([list(self.pieces), memory.size, memory.corrections.as_records([])]).encode())
         for parameter in self.model.parameters():
             found.update(parameter.detach().cpu().numpy().data)
+        if self.model.config.runs_on_onnx:
+            found.update((self.model.graph or self.model.encoder).path.read_bytes())
         return found.hexdigest()[:12]
 
     def guided(self, student: Any, accelerator: Accelerator) -> list[Guided]:
