@@ -11,8 +11,9 @@ from amn_ner.data_prep.reading import read_labelled
 from amn_ner.text.records import Record
 
 
-def compare(teacher: Path, student: Path, test: list[Record]) -> None:
-    models = {path.name: load_pipeline(str(path)) for path in (teacher, student, exported(student))}
+def compare(test: list[Record], *folders: Path) -> None:
+    """The teacher's folder comes first."""
+    models = {path.name: load_pipeline(str(path)) for path in folders}
     batches = [[record.text for record in test[first : first + 64]] for first in (0, 64, 128)]
     seconds = list(map(sum, in_turns(batches, *models.values())))
     for (name, ner), spent in zip(models.items(), seconds, strict=True):
@@ -30,7 +31,7 @@ def legal(args: argparse.Namespace) -> None:
         learn(read_labelled(str(args.data / "few/legal.50.jsonl"))).save_pretrained(teacher)
     texts = texts_of(args.data / "domains/legal/train.jsonl", args.runs / "legal.txt")
     train(student, "--recipe", "small", "--seed", "1", "--teacher", teacher, "--unlabelled_file", texts, *args.flags)
-    compare(teacher, student, read_labelled(str(args.data / "few/legal.test.jsonl")))
+    compare(read_labelled(str(args.data / "few/legal.test.jsonl")), teacher, student, exported(student))
 
 
 def cluener(args: argparse.Namespace) -> None:
@@ -39,9 +40,11 @@ def cluener(args: argparse.Namespace) -> None:
     labelled = "--train_file", args.data / "cluener/train.json", "--seed", "1"
     train(teacher, *labelled, "--recipe", "base", "--retriever", "none")
     texts = texts_of(args.data / "domains/news/train.jsonl", args.runs / "news.txt")
-    unlabelled = "--teacher", teacher, "--unlabelled_file", texts, "--swapped_copies", "2"
-    train(student, *labelled, "--recipe", "small", *unlabelled, *args.flags)
-    compare(teacher, student, read_labelled(str(args.data / "cluener/dev.json")))
+    unlabelled = "--teacher", exported(teacher), "--unlabelled_file", texts, "--swapped_copies", "1"
+    dev = args.data / "cluener/dev.json"
+    barring = "--validation_file", dev, "--eval_steps", "1000000"  # a swap could make one of dev's texts by chance
+    train(student, *labelled, "--recipe", "small", "--head", "span", *unlabelled, *barring, *args.flags)
+    compare(read_labelled(str(dev)), teacher, exported(teacher), student, exported(student))
 
 
 def main() -> None:
